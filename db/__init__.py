@@ -1,0 +1,1 @@
+"""Postgres: tables, migrations, bulk copy, queries and the private cluster."""
