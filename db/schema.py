@@ -1,0 +1,48 @@
+"""Brings a market's schema up to this release, and refuses one from a newer release."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+from sqlalchemy.schema import CreateSchema
+
+from carwash.db.tables import metadata
+from carwash.errors import CarwashError
+
+VERSION_TABLE = "carwash_version"
+MIGRATIONS = Path(__file__).with_name("migrations")
+# Files are named after their revisions, so that an up-to-date database is recognised without importing Alembic.
+REVISIONS = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def migrate(connection: Connection, schema: str) -> None:
+    if _revision(connection, schema) == REVISIONS[-1]:
+        return
+    connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('carwash migration'))"))
+    if not inspect(connection).has_schema(schema):
+        connection.execute(CreateSchema(schema))
+    if _revision(connection, schema) is None:
+        taken = sorted(set(inspect(connection).get_table_names(schema)) & set(metadata.tables))
+        if taken:
+            raise CarwashError(
+                f"The schema {schema} already has a table `{taken[0]}` that is not Carwash's. "
+                "Use another database, or name a market with --market."
+            )
+
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _revision(connection: Connection, schema: str) -> str | None:
+    query = text("SELECT count(*) FROM pg_tables WHERE schemaname = :schema AND tablename = :name")
+    if not connection.scalar(query, {"schema": schema, "name": VERSION_TABLE}):
+        return None
+    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if revision is not None and revision not in REVISIONS:
+        raise CarwashError(
+            f"This database was written by a newer Carwash (schema {revision}) and is left untouched. Upgrade Carwash."
+        )
+    return revision

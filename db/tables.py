@@ -1,0 +1,247 @@
+"""One market's tables, as the newest migration leaves them. `clean` also has the columns that feeds bring."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Computed,
+    DateTime,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    Uuid,
+    false,
+    func,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSON
+
+metadata = MetaData()
+Moment = DateTime(timezone=True)
+Id = Text(collation="C")
+Json = JSON(none_as_null=True)  # not jsonb, which would reorder the keys
+
+
+def _listing(unique: bool) -> list[Column[Any]]:
+    return [Column(name, Id, primary_key=unique, nullable=False) for name in ("listing_id", "source")]
+
+
+def _key() -> Column[int]:
+    """Listings that share a given id are rebuilt together. The lowest keys are a uniform sample."""
+    return Column("key", BigInteger, Computed("hashtextextended(given_id, 0)", persisted=True), index=True)
+
+
+# What came in
+
+files = Table(
+    "files",  # spares a night from hashing the whole inbox again
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("source", Id, primary_key=True),
+    Column("signature", Text, nullable=False),
+    Column("token", Uuid(as_uuid=False), nullable=False),
+    Column("done", Boolean, nullable=False),
+)
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("source", Id, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("part", Text, nullable=False),  # a sheet or a member of a zip
+    Column("sha256", Text, nullable=False, index=True),
+    Column("size", BigInteger, nullable=False),
+    Column("dated", Moment),  # the date in the file's name
+    Column("arrived_at", Moment, nullable=False, server_default=func.now()),
+    Column("state", Text, nullable=False),  # loaded, accepted, held, withdrawn or refused
+    Column("reason", Text),
+    Column("released", Boolean, nullable=False, server_default=false()),
+    Column("position", Integer),  # in the order of acceptance
+    Column("run_id", Integer),  # null while its state waits for a run
+    Column("header", ARRAY(Text), nullable=False),
+    Column("survey", Json),
+    Column("last_line", BigInteger, nullable=False),
+    *(
+        Column(count, BigInteger, nullable=False, server_default="0")
+        for count in ("rows_read", "listings_new", "listings_updated", "duplicates", "rejected")
+    ),
+)
+raw = Table(
+    "raw",
+    metadata,
+    Column("batch_id", Integer, primary_key=True),
+    Column("line", BigInteger, primary_key=True),
+    Column("cells", ARRAY(Text), nullable=False),  # in the order of the batch's header
+)
+rejects = Table(
+    "rejects",
+    metadata,
+    Column("batch_id", Integer, nullable=False, index=True),
+    Column("file", Text, nullable=False),
+    Column("line", BigInteger, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("in_raw", Boolean, nullable=False),  # it fitted the header, but described no car
+)
+sightings = Table(
+    "sightings",  # the usable rows of accepted batches
+    metadata,
+    Column("batch_id", Integer, nullable=False, index=True),
+    Column("line", BigInteger, nullable=False),
+    Column("given_id", Id, nullable=False),
+    Column("has_id", Boolean, nullable=False),
+    Column("observed_at", Moment, nullable=False),
+    Column("row_hash", BigInteger, nullable=False),
+    _key(),
+)
+
+# Projections of the sightings
+
+listings = Table(
+    "listings",  # a narrow companion of `clean`, which finds unchanged rows and stale fills
+    metadata,
+    *_listing(unique=False),
+    Column("given_id", Id, nullable=False),
+    Column("row_hash", BigInteger, nullable=False),
+    Column("last_seen", Moment, nullable=False),
+    Column("cleaned_with", Integer, nullable=False),
+    _key(),
+)
+clean = Table(
+    "clean",
+    metadata,
+    *_listing(unique=True),
+    Column("vehicle_id", Id, nullable=False),
+    Column("first_seen", Moment, nullable=False),
+    Column("last_seen", Moment, nullable=False),
+    Column("imputed_columns", ARRAY(Text), nullable=False),
+    Column("vin", Text),
+    Column("make", Text),
+    Column("model", Text),
+    Column("trim", Text),
+    Column("year", Integer),
+    Column("odometer", Double),
+    Column("price", Double),
+    Column("listed_at", DateTime),
+)
+repairs = Table(
+    "repairs",
+    metadata,
+    *_listing(unique=False),
+    Column("column_name", Text, nullable=False),
+    Column("raw_value", Text),
+    Column("value", Text),
+    Column("kind", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("model_version", Integer),
+    Column("confidence", Double),
+    Index("ix_repairs_listing_id", "listing_id"),
+)
+price_history = Table(
+    "price_history",
+    metadata,
+    *_listing(unique=False),
+    Column("observed_at", Moment, nullable=False),
+    Column("price", Double, nullable=False),
+    Column("batch_id", Integer, nullable=False),
+    Index("ix_price_history_listing_id", "listing_id"),
+)
+valuations = Table(
+    "valuations",
+    metadata,
+    *_listing(unique=True),
+    Column("estimate", Double, nullable=False),
+    Column("low", Double, nullable=False),
+    Column("high", Double, nullable=False),
+    Column("deal", Text),
+    Column("model_version", Integer, nullable=False),
+)
+
+# Models
+
+drift = Table(
+    "drift",
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    Column("column_name", Text, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("aspect", Text),
+    Column("effect", Double),
+    Column("threshold", Double),
+    Column("rows", BigInteger, nullable=False),
+    Column("reason", Text),
+)
+models = Table(
+    "models",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("run_id", Integer, nullable=False),
+    Column("created_at", Moment, nullable=False, server_default=func.now()),
+    Column("live_since", Moment),  # null unless this is the live version
+    Column("seconds_live", Double),  # before `live_since`; null if it never served
+    Column("promoted", Boolean, nullable=False),  # of its own price model
+    Column("reason", Text, nullable=False),
+    Column("scores", Json),
+    Column("bundle", Json),  # null once pruned
+)
+model_parts = Table(
+    "model_parts",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# Progress
+
+market = Table(
+    "market",  # one row
+    metadata,
+    Column("id", Uuid(as_uuid=False), primary_key=True, server_default=func.gen_random_uuid()),
+    Column("columns", Json, nullable=False, server_default="[]"),
+    Column("pinned", Boolean, nullable=False, server_default=false()),
+    Column("needs", Text),  # "rebuild" or "refit", asked of the next run
+    Column("unjudged_keys", ARRAY(BigInteger), nullable=False, server_default="{}"),
+    Column("judged_through", Integer, nullable=False, server_default="0"),  # a batch's position
+)
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("token", Uuid(as_uuid=False), nullable=False, server_default=func.gen_random_uuid()),
+    Column("started_at", Moment, nullable=False, server_default=func.now()),
+    Column("finished_at", Moment),
+    Column("release", Text, nullable=False),
+    Column("settings", Json, nullable=False),
+    Column("batches", ARRAY(Integer), nullable=False),
+    Column("reread", Boolean, nullable=False),  # survey every stored file again
+    Column("refit", Boolean, nullable=False),  # replace every model, without a gate
+    Column("rebuild", Boolean, nullable=False),  # write every listing again
+    Column("version", Integer, nullable=False),  # of the models that this run may make
+    Column("bundle", Json),  # the models that it works with
+    Column("summary", Json),
+    Column("dirt", Json),
+    Column("error", Text),
+)
+steps = Table(
+    "steps",
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("part", Text, primary_key=True),
+    Column("token", Uuid(as_uuid=False), nullable=False),
+    Column("result", Json),  # null until the step is done
+)
+work = Table(
+    "work",  # the listings that a part of a step is to handle
+    metadata,
+    Column("run_id", Integer, primary_key=True),
+    Column("purpose", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("keys", ARRAY(BigInteger), nullable=False),
+)

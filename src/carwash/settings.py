@@ -1,0 +1,148 @@
+"""Settings: flags first, then `CARWASH_*` variables, then `carwash.toml`. None is required."""
+
+import os
+import re
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError
+
+from carwash.columns import Kind
+from carwash.errors import UsageError
+
+if TYPE_CHECKING:
+    from carwash.parsing import ParseOptions
+
+DEFAULT = "default"
+PREFIX = "CARWASH_"
+CONFIG_VARIABLE = "CARWASH_CONFIG"
+PipelineMethod = Literal["auto", "hgbr", "autocdd"]
+
+
+def market_name(name: str) -> str:
+    """Markets name schemas, so `UK` and `uk` are one market."""
+    if not re.fullmatch(r"[\w -]+", name) or len(name.encode()) > 50:
+        raise ValueError("a market's name has up to 50 letters, digits, spaces, hyphens or underscores")
+    return re.sub(r"[ -]", "_", name.lower())
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("use a zone name such as Europe/Berlin") from None
+    return name
+
+
+MarketName = Annotated[str, AfterValidator(market_name)]
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute()), Field(validate_default=True)]
+
+
+class FeedSettings(BaseModel):
+    """How files are read."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    fields: dict[str, str] = {}
+    kinds: dict[str, Kind] = {}
+    units: dict[str, str] = {}
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal_mark: Literal[".", ","] | None = None
+    currency: str | None = None
+
+    def overridden_by(self, other: "FeedSettings | None") -> dict[str, Any]:
+        """These settings under the ones that `other` states; tables are merged."""
+        merged = dict(self)
+        for key in other.model_fields_set if other else ():
+            value = getattr(other, key)
+            merged[key] = merged[key] | value if isinstance(value, dict) else value
+        return merged
+
+
+class MarketSettings(FeedSettings):
+    """All that decides a market's tables. A run freezes these."""
+
+    sources: dict[str, FeedSettings] = {}
+    method: PipelineMethod = "auto"
+    methods: dict[str, PipelineMethod] = {}
+    min_confidence: float = Field(0.0, ge=0, le=1)
+    allow_price_inputs: list[str] = []
+    seed: int = Field(0, ge=0, lt=2**31)
+    stale_listings: int = Field(25_000, ge=0)
+    keep_versions: int = Field(14, ge=2)
+
+    def parse_options(self, source: str | None = None) -> "ParseOptions":
+        from carwash.parsing import ParseOptions
+
+        merged = self.overridden_by(self.sources.get(source or DEFAULT))
+        return ParseOptions(**{key: merged[key] for key in FeedSettings.model_fields})
+
+    def for_reading(self) -> dict[str, Any]:
+        """The part whose change means that stored files are read again."""
+        return self.model_dump(include={*FeedSettings.model_fields, "sources"}, exclude_defaults=True)
+
+    def for_learning(self) -> dict[str, Any]:
+        """The part whose change means that models are fitted again."""
+        return self.model_dump(include={"method", "methods", "min_confidence", "allow_price_inputs", "seed"})
+
+
+class Settings(MarketSettings):
+    """Everything, with the top-level market settings as each market's defaults."""
+
+    home: Folder = Path(".carwash")
+    inbox: Folder = Path("inbox")
+    database_url: SecretStr | None = None
+    market: MarketName = DEFAULT
+    source: str = Field(DEFAULT, min_length=1, max_length=100)
+    markets: dict[MarketName, MarketSettings] = {}
+    cron: str = "0 2 * * *"
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    port: int = Field(4200, ge=1, le=65535)
+    silent_hours: float = Field(48, gt=0)
+    notify_block: str | None = None
+    prefect_api_url: str | None = None
+    dask_scheduler: str | None = None
+
+    def of_market(self, market: str) -> MarketSettings:
+        merged = self.overridden_by(self.markets.get(market))
+        return MarketSettings(**{key: merged[key] for key in MarketSettings.model_fields})
+
+
+def config_path() -> Path:
+    return Path(os.environ.get(CONFIG_VARIABLE) or "carwash.toml").absolute()
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The settings in force. A flag of None counts as not given."""
+    path = config_path()
+    try:
+        from_file = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() or os.getenv(CONFIG_VARIABLE) else {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. Correct the file.") from None
+    from_variables = {
+        name.removeprefix(PREFIX).lower(): value
+        for name, value in os.environ.items()
+        if name.startswith(PREFIX) and name != CONFIG_VARIABLE and value
+    }
+    from_flags = {key: value for key, value in flags.items() if value is not None}
+    try:
+        settings = Settings(**from_file | from_variables | from_flags)
+        # What a flag or a variable says also outranks the file's [markets.NAME] tables.
+        outranking = {key: getattr(settings, key) for key in from_variables | from_flags}
+        outranking = {key: value for key, value in outranking.items() if key in MarketSettings.model_fields}
+        markets = {name: market.model_copy(update=outranking) for name, market in settings.markets.items()}
+        return settings.model_copy(update={"markets": markets})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        top, key = str(problem["loc"][0]), ".".join(map(str, problem["loc"]))
+        where = f"`{key}` in {path.name}"
+        if top in from_flags or top in from_variables:
+            where = f"--{top.replace('_', '-')}" if top in from_flags else PREFIX + top.upper()
+        if problem["type"] != "extra_forbidden":
+            raise UsageError(f"{where} is not valid: {problem['msg'].removeprefix('Value error, ')}.") from None
+        near = get_close_matches(str(problem["loc"][-1]), Settings.model_fields, n=1)
+        remedy = f"Did you mean `{near[0]}`?" if near and near[0] != problem["loc"][-1] else "Remove it."
+        raise UsageError(f"{where} is not a setting. {remedy}") from None
