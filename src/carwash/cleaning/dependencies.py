@@ -18,6 +18,7 @@ _TWINS_TO_CORRECT = 20
 # Exceptions to the dependency, as a share of the exceptions to "every row has the commonest value".
 _EXCEPTIONS_TO_FLAG = 0.04
 _EXCEPTIONS_TO_CORRECT = 0.01
+_EXCEPTIONS_TO_CORRECT_OPTION = 0.001
 # What the car is. The other columns are judged by these, so nothing overrules them.
 _NEVER_CORRECTED = ("make", "model", "trim")
 
@@ -36,7 +37,10 @@ class Dependency:
     strict: bool
 
     @classmethod
-    def learn(cls, target: str, key: Key, keys: Keys, by_value: np.ndarray, year: np.ndarray) -> "Dependency | None":
+    def learn(
+        cls, target: str, key: Key, keys: Keys, by_value: np.ndarray, year: np.ndarray, is_option: bool
+    ) -> "Dependency | None":
+        """An option is one of few labels, such as a fuel or a gearbox: its odd one out is often real."""
         runs = Runs.of(keys[key], by_value)
         large = runs.sizes >= _TWINS_TO_FLAG
         if large.sum() < 2:
@@ -55,7 +59,10 @@ class Dependency:
             return None
         years = np.where(agrees, year[runs.rows], np.nan)
         first, last = np.fmin.reduceat(years, runs.starts), np.fmax.reduceat(years, runs.starts)
-        strict = bool(exceptions <= _EXCEPTIONS_TO_CORRECT) and target not in _NEVER_CORRECTED
+        # Two measures that happen to go together say less than a name does.
+        named = len(key) == 1 or not {"vin", "model", "trim"}.isdisjoint(key)
+        limit = _EXCEPTIONS_TO_CORRECT_OPTION if is_option else _EXCEPTIONS_TO_CORRECT
+        strict = bool(exceptions <= limit) and named and target not in _NEVER_CORRECTED
         return cls(target, list(key), runs.groups[kept], usual[kept], agreeing[kept], first[kept], last[kept], strict)
 
 

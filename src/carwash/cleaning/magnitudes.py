@@ -15,6 +15,7 @@ from carwash.cleaning.placeholders import trimmed_range
 from carwash.columns import Role
 
 MIN_VALUES = 20
+_NAMES = frozenset({"vin", "make", "model"})
 _UNIT_FACTORS = np.array([1.341, 1.36, 1.609, 2.205, 2.54, 3.785])  # kW to hp and PS; mile, pound, inch, gallon
 
 
@@ -73,19 +74,24 @@ class Magnitudes:
         above = value > high
         beyond = np.where(above, value / high, low / value)
         has_twins = source >= 0
+        # Loose twins, such as all petrol coupés, say nothing about a supercar.
+        same_make = np.array([not _NAMES.isdisjoint(table.key) for table in self.twins] + [False])[source]
 
         if self.role == "price":
-            doubtful = beyond > np.where(has_twins, np.clip(reach, 2.5, 5), 5)
-            absurd = self._is_joke(value, beyond, has_twins)
+            doubtful = beyond > np.where(has_twins, np.clip(reach, 3.5, 5), 5)
+            absurd = self._is_joke(value, beyond, same_make)
             certain = np.zeros(len(rows), bool)
         else:
             outside = self._outside_column(value)
             doubtful = (has_twins & (beyond > np.maximum(reach, 2))) | ((outside > 0.6) & (beyond > 1.5))
             unanimous = has_twins & (low == high) & (reach < 1.5)
-            doubtful |= unanimous & (size >= 4) & (np.abs(beyond[:, None] / _UNIT_FACTORS - 1) < 0.012).any(axis=1)
+            in_other_unit = (np.abs(beyond[:, None] / _UNIT_FACTORS - 1) < 0.012).any(axis=1) & (self.high > 20)
+            doubtful |= unanimous & (size >= 4) & in_other_unit
             shifted = has_twins & (beyond > np.maximum(reach, 5)) & _fits_when_shifted(value, low, high)
             certain = shifted & unanimous & _is_slip_of(value, low)
-            absurd = (outside > 1) & (beyond > 3) | shifted & ((value > 1.5 * self.high) | (beyond > 50))
+            close = same_make | (reach < 1.5) & (high < 1.5 * low)
+            absurd = (outside > np.where(close | ~above, 1, 1.5)) & (beyond > 3)
+            absurd |= shifted & (close & (value > 1.5 * self.high) | (beyond > 50))
             if self.role != "attribute":  # views, fees and the like have no natural size
                 certain[:], absurd = False, outside > 2
 
@@ -119,10 +125,10 @@ class Magnitudes:
             return np.asarray(above)
         return np.asarray(np.maximum(above, np.log(self.low / value) / np.log(30)))
 
-    def _is_joke(self, value: np.ndarray, beyond: np.ndarray, has_twins: np.ndarray) -> np.ndarray:
+    def _is_joke(self, value: np.ndarray, beyond: np.ndarray, same_make: np.ndarray) -> np.ndarray:
         """Whether prices are far outside both the market and the prices of like cars."""
-        cheap = (value < self.middle / 30) & (beyond > 15) | (value < self.middle / 200) & (beyond > 3)
-        dear = has_twins & (value > 10 * self.high) & (beyond > 50) | (value > 300 * self.high)
+        cheap = (value < self.middle / 30) & (beyond > 30) | (value < self.middle / 200) & (beyond > 3)
+        dear = same_make & (value > 10 * self.high) & (beyond > 50) | (value > 300 * self.high)
         return np.asarray(cheap | dear)
 
     def _reason(self, source: int, low: float, high: float, above: bool) -> str:

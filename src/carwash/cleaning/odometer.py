@@ -60,22 +60,17 @@ class OdometerByYear:
         low = (odometer < lower / 30) & (year >= self.classic_before)
         zero = unused & (odometer == 0)
 
-        def reasons(rows: np.ndarray) -> list[str]:
-            return [
-                f"too {'high' if high[row] else 'low'}: three in four cars{f' of {year[row]:.0f}' if dated[row] else ''} "
-                + (
-                    f"have run under {shown(round(upper[row]))}"
-                    if high[row]
-                    else f"have run over {shown(round(lower[row]))}"
-                )
-                for row in rows
-            ]
+        def reason(row: int) -> str:
+            peers = f"three in four cars of {year[row]:.0f}" if dated[row] else "three in four cars"
+            if high[row]:
+                return f"too high: {peers} have run under {shown(round(upper[row]))}"
+            return f"too low: {peers} have run over {shown(round(lower[row]))}"
 
         blanked = impossible | unused
         rows = np.flatnonzero(zero)
         ledger.add("odometer", rows, "missing", "blanked", "0 stands for unknown on a car of this age")
         rows = np.flatnonzero(blanked & ~zero)
-        ledger.add("odometer", rows, "invalid", "blanked", reasons(rows))
+        ledger.add("odometer", rows, "invalid", "blanked", [reason(row) for row in rows])
         rows = np.flatnonzero((high | low) & ~blanked)
-        ledger.add("odometer", rows, "invalid", "flagged", reasons(rows))
+        ledger.add("odometer", rows, "invalid", "flagged", [reason(row) for row in rows])
         odometer[blanked] = np.nan

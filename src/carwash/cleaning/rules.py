@@ -125,7 +125,8 @@ class Rules:
         }
         search = KeySearch(keys.tokens, logs, len(rows))
         for name in logs:
-            candidates = [] if name == "year" else search.rough_keys(name, 4)
+            has_twins = name != "year" and columns[name].role in ("attribute", *_SUMS)
+            candidates = search.rough_keys(name, 4) if has_twins else []
             self.magnitudes[name] = Magnitudes.learn(columns[name].role, numbers[name], candidates, keys)
         for name, values in keys.tokens.items():
             if (
@@ -134,7 +135,9 @@ class Rules:
                 and (found := search.exact_keys(name, 2))
             ):
                 by_value = np.argsort(values)[(values == 0).sum() :]
-                self.dependencies += filter(None, (Dependency.learn(name, key, keys, by_value, year) for key in found))
+                is_option = _has_few_labels(self.spellings[name]) if name in self.spellings else name not in numbers
+                learned = (Dependency.learn(name, key, keys, by_value, year, is_option) for key in found)
+                self.dependencies += filter(None, learned)
 
     def _respell(self, cells: "_Cells", ledger: Ledger) -> None:
         as_read = {name: tokens.copy() for name, tokens in cells.tokens.items()}

@@ -92,7 +92,7 @@ class Spellings:
             for word in _WORD.findall(lowered):
                 words[word] += count
         spellings = cls(
-            labels, np.array(counts, np.int64), variants, dict(words), 3.0 if proper_names else 1.0, np.empty(0)
+            labels, np.array(counts, np.int64), variants, dict(words), 5.0 if proper_names else 1.0, np.empty(0)
         )
         spellings.__dict__["_tokens"] = tokens
         spellings.intended = np.array([0, *spellings._typos(labels)], np.uint64)
@@ -111,7 +111,7 @@ class Spellings:
 
         for other, theirs in tokens.items():
             strangers = mismatch(theirs[rows[: len(rows) // 2]], theirs[rows[len(rows) - len(rows) // 2 :]])
-            if other != name and strangers > 0.3:
+            if other != name and strangers > 0.03:
                 ratio = mismatch(theirs[order[:-1][same]], theirs[order[1:][same]]) / strangers
                 if ratio < best:
                     self.witness, best = other, ratio
