@@ -1,0 +1,11 @@
+"""Whether tonight's listings are like the ones that were learned from, and if not, what to do about it.
+
+`profile` sums up the history, column by column. `compare` says which columns have moved, and `got_worse` whether an
+imputer has suffered: both lead to learning. `screen` finds what must not be learned: a broken feed.
+"""
+
+from carwash.drift.comparing import MIN_ROWS, Verdict, compare, got_worse
+from carwash.drift.profiles import Profile, profile
+from carwash.drift.screening import screen
+
+__all__ = ["MIN_ROWS", "Profile", "Verdict", "compare", "got_worse", "profile", "screen"]

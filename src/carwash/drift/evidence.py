@@ -1,0 +1,125 @@
+"""What the checks for a broken feed ask of a batch: is it like its profile, are the cars familiar, do prices fit?"""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from carwash.columns import Catalogue
+from carwash.drift.profiles import Profile, known_values
+
+if TYPE_CHECKING:
+    from carwash.parsing import Parsed
+
+Estimate = Callable[[pd.DataFrame], pd.DataFrame]
+
+FEWEST_ROWS = 5  # fewer odd cars are only odd cars
+FEWEST_IN_HISTORY = 20
+_MODEL_ROWS = 500
+
+
+def much_of(flags: np.ndarray | pd.Series) -> bool:
+    """Whether surely over 40% are true: all of 5, 8 of 10, half of 500. Less is dirt, for the cleaning to deal with."""
+    rows = len(flags)
+    return rows >= FEWEST_ROWS and bool(np.mean(flags) > 0.4 + 2.4 * math.sqrt(0.24 / rows))
+
+
+def distance(past: Profile, values: pd.Series) -> float:
+    """The largest difference in share at any cut, or at any place in the list of labels: 0 is alike, 1 is apart."""
+    before = np.array(past.counts)
+    counts = past.count(values)
+    moved = counts[: len(before)] / len(values) - before / past.known
+    if past.kind == "number":
+        return float(np.abs(moved.cumsum()).max())
+    steady = moved[before >= 5]  # a rarer label is listed partly by luck
+    return float(max(np.abs([*moved, *steady.cumsum(), 0]).max(), counts[-1] / len(values) - past.novelty))
+
+
+def noise(past: Profile, values: pd.Series) -> float:
+    """The distance that chance passes once in ten times."""
+    return 1.22 * math.sqrt(1 / len(values) + 1 / past.known)
+
+
+def fits(past: Profile, values: pd.Series) -> pd.Series:
+    """Which values the profile knows: its labels, or numbers within its range."""
+    return values.between(past.low, past.high) if past.kind == "number" else values.astype("str").isin(past.labels)
+
+
+@dataclass
+class Evidence:
+    """A batch beside its history. Only columns with enough values in the history are in `profiles`."""
+
+    batch: "Parsed"
+    columns: Catalogue
+    profiles: Mapping[str, Profile]
+    estimate: Estimate | None
+
+    def values(self, name: str) -> pd.Series:
+        return known_values(self.batch.values, name)[0]
+
+    def cells(self, name: str) -> pd.Series:
+        """The text of a column's cells that are not empty."""
+        if name not in self.batch.raw:
+            return pd.Series([], dtype="str")
+        cells = pd.Series(self.batch.raw[name], dtype="str").str.strip()
+        return cells[cells != ""]
+
+    def faults(self, name: str) -> pd.DataFrame:
+        return self.batch.faults[self.batch.faults["column"] == name]
+
+    def familiar(self, *names: str) -> pd.Series:
+        """The rows that are not strange in any of these columns."""
+        rows = pd.Series(True, index=self.batch.values.index)
+        for name in self.profiles.keys() & names:
+            rows &= fits(self.profiles[name], self.values(name)).reindex(rows.index, fill_value=True)
+        return rows
+
+    def same_mix(self, apart_from: Collection[str]) -> bool:
+        """Whether the other columns show the usual mix of cars, so that no choice of cars explains the suspects."""
+        usual = {name: is_usual for name, is_usual in self._usual.items() if name not in apart_from}
+        identity = [usual[name] for name in ("make", "model", "year") if name in usual]
+        return len(usual) >= 2 and all(identity) and sum(usual.values()) >= 0.75 * len(usual)
+
+    @cached_property
+    def _usual(self) -> dict[str, bool]:
+        return {
+            name: distance(past, values) <= 0.1 + noise(past, values)
+            for name, past in self.profiles.items()
+            if self.columns[name].role == "attribute" and len(values := self.values(name)) >= 25
+        }
+
+    def priced(self, rows: pd.Series) -> pd.DataFrame:
+        """Enough of these rows to ask the price model about, spread over the batch."""
+        frame = self.batch.values[rows & (self.batch.values["price"] > 0)]
+        return frame.iloc[:: max(math.ceil(len(frame) / _MODEL_ROWS), 1)].reset_index(drop=True)
+
+    def residuals(self, frame: pd.DataFrame) -> tuple[np.ndarray, float]:
+        """The logs of price over estimate, and the share of prices within the model's range."""
+        assert self.estimate is not None
+        valued, price = self.estimate(frame), frame["price"].to_numpy(float)
+        estimate, low, high = (valued[name].to_numpy(float) for name in ("estimate", "low", "high"))
+        known = (price > 0) & (estimate > 0)
+        return np.log(price[known] / estimate[known]), float(np.mean((low <= price) & (price <= high)))
+
+    def model_prefers(self, mend: Callable[[pd.DataFrame], pd.DataFrame], by: float) -> bool:
+        """Whether mending the familiar cars makes their prices ordinary, and cuts the model's error to this part."""
+        if self.estimate is None or len(self._known_cars) < 4 * FEWEST_ROWS:
+            return False
+        if self._as_sent is None:
+            return False
+        mended, within = self.residuals(mend(self._known_cars))
+        return within >= 0.5 and bool(np.median(np.abs(mended)) < by * self._as_sent)
+
+    @cached_property
+    def _known_cars(self) -> pd.DataFrame:
+        return self.priced(self.familiar("make", "model")) if "price" in self.batch.values else pd.DataFrame()
+
+    @cached_property
+    def _as_sent(self) -> float | None:
+        """The model's median error on the familiar cars, unless their prices are ordinary as they stand."""
+        residuals, within = self.residuals(self._known_cars)
+        return float(np.median(np.abs(residuals))) if within < 0.65 and len(residuals) else None

@@ -1,0 +1,120 @@
+"""A column's history in a few kilobytes of JSON: counts between cuts for a number, counts of labels for a category."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from carwash.columns import Catalogue, Column, Kind
+
+Unsent = Mapping[str, np.ndarray]  # by column, the rows whose source never sends it
+
+MAX_LABELS = 500
+_CUT_QUANTILES = (0.025, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.975)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What one column has looked like. A boolean is a category with the labels "True" and "False"."""
+
+    kind: Kind
+    rows: int
+    known: int  # the rows that have a value
+
+    # Numbers. `counts` has one more entry than `cuts`: the values up to each cut, then the rest.
+    cuts: list[float] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    slack: float = 0.0  # a shift smaller than this moves few values over any cut
+    low: float = 0.0  # all but one value in a thousand lie above `low`, and as many below `high`
+    median: float = 0.0
+    high: float = 0.0
+    by_year: list[list[float]] = field(default_factory=list)  # odometer only: [model year, median], oldest first
+
+    # Categories, commonest first, with their `counts`.
+    labels: list[str] = field(default_factory=list)
+    novel: int = 0  # the rows whose label would not be listed, had they come last
+
+    @property
+    def novelty(self) -> float:
+        """The share of unlisted labels to expect in more rows of the same kind (Good and Turing's estimate)."""
+        return self.novel / max(self.known, 1)
+
+    def count(self, values: pd.Series) -> np.ndarray:
+        """Counts known values as `counts` does. The last entry for a category is that of the unlisted labels."""
+        if self.kind == "number":
+            return np.bincount(np.searchsorted(self.cuts, values.to_numpy(float)), minlength=len(self.cuts) + 1)
+        listed = _tally(values).reindex(self.labels, fill_value=0).to_numpy(np.int64)
+        return np.append(listed, len(values) - listed.sum())
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**stored)
+
+
+def profile(frame: pd.DataFrame, columns: Catalogue, unsent: Unsent | None = None) -> dict[str, Profile]:
+    """Profiles the numbers, categories and booleans of unimputed rows. Ids, dates and free text do not drift."""
+    profiles = {
+        name: _profile(column, *known_values(frame, name, unsent))
+        for name, column in columns.items()
+        if column.kind in ("number", "category", "boolean")
+    }
+    if "odometer" in profiles and {"odometer", "year"} <= set(frame.columns):
+        profiles["odometer"] = replace(profiles["odometer"], by_year=_odometer_by_year(frame))
+    return profiles
+
+
+def known_values(frame: pd.DataFrame, name: str, unsent: Unsent | None = None) -> tuple[pd.Series, int]:
+    """A column's values without its gaps, and the number of rows that could have had one."""
+    cells = frame[name] if name in frame else pd.Series(np.nan, index=frame.index)
+    if unsent and name in unsent:
+        cells = cells[~unsent[name]]
+    known = np.isfinite(cells.to_numpy(float)) if cells.dtype.kind == "f" else cells.notna()
+    return cells[known], len(cells)
+
+
+def _profile(column: Column, values: pd.Series, rows: int) -> Profile:
+    empty = Profile(column.kind, rows, len(values))
+    if values.empty:
+        return empty
+    if column.kind == "number":
+        ordered = np.sort(values.to_numpy(float))
+        spread = np.ptp(np.quantile(ordered, [0.1, 0.9])) / 2.56 or ordered.std() or abs(ordered[0]) or 1.0
+        slack = 0.025 * float(spread)
+        cuts = _cuts(ordered, slack)
+        counts = np.diff(np.searchsorted(ordered, cuts, side="right"), prepend=0, append=len(ordered))
+        low, median, high = np.quantile(ordered, [0.001, 0.5, 0.999], method="nearest").tolist()
+        return replace(empty, cuts=cuts, counts=counts.tolist(), slack=slack, low=low, median=median, high=high)
+    tally = _tally(values).sort_index().sort_values(ascending=False, kind="stable")
+    # Listing by count, and not by rank, keeps the estimate of novelty unbiased when the list is cut short.
+    least = 1 if len(tally) <= MAX_LABELS else int(tally.iloc[MAX_LABELS]) + 1
+    listed = tally[tally >= least]
+    return replace(empty, labels=listed.index.tolist(), counts=listed.tolist(), novel=int(tally[tally <= least].sum()))
+
+
+def _tally(values: pd.Series) -> pd.Series:
+    tally = values.value_counts(sort=False)
+    return tally.set_axis(tally.index.astype("str"))
+
+
+def _cuts(ordered: np.ndarray, slack: float) -> list[float]:
+    """Cuts near the deciles and outside both ends, but clear of heaps.
+
+    Sellers round: a tenth of all odometers may read 150,000. With a cut there, a rise of 0.5% would move them all.
+    """
+    marks = np.quantile(ordered, _CUT_QUANTILES, method="nearest")
+    tries = marks[:, None] + 2 * slack * np.arange(1, 9)
+    below, at, above = (np.searchsorted(ordered, tries + step) for step in (-slack, 0, slack))
+    crowd = np.maximum(at - below, above - at) / len(ordered)
+    chosen = tries[np.arange(len(marks)), np.maximum(crowd, 0.03).argmin(axis=1)]  # the first with under 3% beside it
+    return [float(cut) for cut in np.unique([marks[0] - 2 * slack, *chosen])]
+
+
+def _odometer_by_year(frame: pd.DataFrame) -> list[list[float]]:
+    driven = frame.loc[frame["odometer"].between(0, np.inf, inclusive="neither"), ["year", "odometer"]]
+    years = driven.groupby(driven["year"].round())["odometer"].agg(["median", "size"])
+    return [[float(year), float(median)] for year, median in years.loc[years["size"] >= 3, "median"].items()]
