@@ -1,0 +1,90 @@
+"""The separator, the header and the width of a CSV file, judged from its first rows."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from carwash.errors import UnreadableFile
+from carwash.reading import headers, limits
+from carwash.reading.records import Grammar
+
+SEPARATORS = ",;\t|"
+
+_DECLARATION = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    grammar: Grammar
+    header: tuple[str, ...]
+    width: int  # the fields of a usual row: more than the header's where rows end in separators
+    body: int  # where the first row starts
+
+
+@dataclass(frozen=True)
+class _Sample:
+    grammar: Grammar
+    header: list[str]
+    rows: list[list[str]]
+    body: int
+
+    def plausibility(self) -> float:
+        """The true separator gives many clean names, and rows that are as wide as the header."""
+        others = set(SEPARATORS) - {self.grammar.separator.decode()}
+        names = sum(1 for cell in self.header if others.isdisjoint(cell) and not headers.is_number(cell))
+        agreeing = sum(1 for row in self.rows if headers.extent(row) <= len(self.header) <= len(row) + 1 and row[1:])
+        return (names + 0.5) * (agreeing + 0.1) / (len(self.rows) + 0.1) if len(self.header) > 1 else 0
+
+
+def sniff(head: bytes) -> Dialect | None:
+    """None if there are only blank rows. `head` ends with a whole line."""
+    declared = _DECLARATION.match(head)
+    separators = [declared[1]] if declared else [mark.encode() for mark in SEPARATORS if mark.encode() in head]
+    start = declared.end() if declared else 0
+    samples = [_sample(head, start, Grammar(separator)) for separator in separators or [b","]]
+    if None in samples:
+        return None
+    samples = [*samples, _sample(head, start, Grammar(b","))] if b"," not in separators and not declared else samples
+    # In a file of one column, nothing but a comma is taken for a separator.
+    best = max(filter(None, samples), key=lambda sample: (sample.plausibility(), sample.grammar.separator == b","))
+    header, rows = best.header, best.rows
+    headers.check_header(header, rows)
+
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
+    usual = [row for row in rows if len(row) == width]
+    if width == len(header) + 1 and len(usual) > 2 and all(row[0] == str(at) for at, row in enumerate(rows, 1)):
+        if all(row[-1] for row in usual):  # R writes no name above its row numbers
+            header = ["", *header]
+    used = max([headers.extent(header), *map(headers.extent, usual)])
+    if width > len(header) and 2 * sum(headers.extent(row) > len(header) for row in usual) >= len(usual):
+        width = len(header)  # these rows are too long, not padded
+    header = header[:used]
+    limits.check_columns(len(header))
+    return Dialect(best.grammar, tuple(header), max(width, len(header)), best.body)
+
+
+def _sample(head: bytes, position: int, grammar: Grammar) -> _Sample | None:
+    rows: list[list[str]] = []
+    ends: list[int] = []
+    while position < len(head) and len(rows) < headers.SAMPLE_ROWS and (line := _LINE.match(head, position)):
+        split = grammar.split(head, position, len(head)) if b'"' in line[1] else None
+        if split and (rest := _LINE.match(head, split[1])):
+            row, position = [cell.decode() for cell in split[0]], rest.end()
+        else:
+            row, position = line[1].decode().split(grammar.separator.decode()), line.end()
+        if any(map(str.strip, row)):
+            rows.append(row)
+            ends.append(position)
+    if not rows:
+        return None
+    at = headers.find_header(rows)
+    return _Sample(grammar, rows[at], rows[at + 1 :], ends[at])
+
+
+def check_is_text(head: bytes) -> None:
+    start = head[:4096]
+    if re.match(rb"\s*<(!doctype|html|\?xml|table)", start, re.IGNORECASE):
+        raise UnreadableFile("it is HTML or XML, not a table; save it as CSV, xlsx, JSON or Parquet")
+    if start.startswith(b"%PDF") or len(re.findall(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]", start)) > 2 + len(start) / 50:
+        raise UnreadableFile("it is not in a known format; save it as CSV, xlsx, JSON or Parquet")

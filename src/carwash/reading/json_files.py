@@ -1,0 +1,190 @@
+"""JSON and JSON Lines. Each object is a row, and nested objects become columns such as `seller.city`.
+
+A key may first appear in the last row, so the file is read twice: once for the header, once for the cells.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from carwash.reading import limits
+from carwash.reading.cells import storable, value_as_text
+from carwash.reading.chunks import Chunk, Reject, chunk_of_rows
+from carwash.reading.json_stream import DECODER, JsonStream, Route
+
+Blocks = Callable[[], Iterator[bytes]]  # each call starts again at the top
+Records = Iterator[tuple[int, Any] | Reject]
+
+_PIECE_CHARACTERS = 4_000_000
+_ROW_HOLDERS = {"data", "items", "results", "records", "rows", "listings", "cars", "vehicles", "hits", "ads", "value"}
+
+
+def looks_like_json(head: bytes) -> bool:
+    """A CSV header may start with a bracket too: `[id],[make]`."""
+    return re.match(rb'\s*(\{\s*["}]|\[\s*([{\[\]]|$))', head) is not None
+
+
+def read_json(blocks: Blocks, one_a_line: bool) -> Iterator[Chunk]:
+    records = (lambda: _lines(blocks())) if one_a_line or _is_json_lines(blocks()) else _document(blocks)
+    names = _names(records())
+    header = tuple(map(storable, names)) or ("",)
+    lines: list[int] = []
+    rows: list[list[str]] = []
+    rejects: list[Reject] = []
+    line = size = 0
+    for record in records():
+        # Rows that share a line are numbered on from it.
+        line = max(line + 1, record.line if isinstance(record, Reject) else record[0])
+        if isinstance(record, Reject):
+            rejects.append(record)
+            size += len(record.text)
+        elif isinstance(record[1], dict):
+            cells = _flattened(record[1])
+            lines.append(line)
+            rows.append([cells.get(name, "") for name in names] or [""])
+            size += sum(map(len, rows[-1])) + 8 * len(header)
+        elif record[1] is not None:
+            rejects.append(Reject(line, value_as_text(record[1]), "is not a JSON object"))
+            size += len(rejects[-1].text)
+        if size > _PIECE_CHARACTERS:
+            yield chunk_of_rows(header, lines, rows, rejects)
+            lines, rows, rejects, size = [], [], [], 0
+    yield chunk_of_rows(header, lines, rows, rejects)
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for key, value in record.items():
+        if type(value) is str:
+            cells[prefix + key] = value
+        elif type(value) is dict and value:
+            cells.update(_flattened(value, f"{prefix}{key}."))
+        else:
+            cells[prefix + key] = value_as_text(value)
+    return cells
+
+
+def _names(records: Records) -> list[str]:
+    """Every key in order of appearance, but for those that are only ever an absent object (`"seller": null`)."""
+    names: dict[str, str] = {}
+    empty: set[str] = set()
+    for record in records:
+        if not isinstance(record, Reject) and isinstance(record[1], dict):
+            cells = _flattened(record[1])
+            if not cells.keys() <= names.keys():
+                empty |= cells.keys() - names.keys()
+                names.update(cells)
+                limits.check_columns(len(names))
+            empty -= {name for name in empty if cells.get(name)}
+    return [name for name in names if name not in empty or not any(other.startswith(name + ".") for other in names)]
+
+
+def _text_lines(blocks: Iterator[bytes]) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    rest, number = b"", 0
+    for block in blocks:
+        limits.check_row(len(rest), number + 1)
+        *lines, rest = (rest + block).split(b"\n")
+        for line in lines:
+            number += 1
+            if line.strip():
+                yield number, line.decode().strip()
+    if rest.strip():
+        yield number + 1, rest.decode().strip()
+
+
+def _lines(blocks: Iterator[bytes]) -> Records:
+    for number, line in _text_lines(blocks):
+        try:
+            yield number, DECODER.decode(line.removeprefix("\ufeff").removesuffix(","))
+        except json.JSONDecodeError:
+            yield Reject(number, line, "is not valid JSON")
+
+
+def _is_json_lines(blocks: Iterator[bytes]) -> bool:
+    """Whether a whole object on the first line is followed by more."""
+    first, *rest = b"".join(islice(blocks, 2)).lstrip().split(b"\n", 1)
+    try:
+        return bool(rest and rest[0].strip()) and isinstance(DECODER.decode(first.decode()), dict)
+    except json.JSONDecodeError:
+        return False
+
+
+def _document(blocks: Blocks) -> Callable[[], Records]:
+    """Finds the rows: the items of an array, which may be wrapped in objects, or else the objects themselves."""
+    stream = JsonStream(blocks())
+    if stream.peek() == "[":
+        return lambda: _items(blocks(), ())
+    cells: Counter[Route] = Counter()
+    keys: defaultdict[Route, int] = defaultdict(int)
+    scalars = 0
+    for route, is_item, _, value in stream.walk():
+        scalars += not is_item and len(route) == 1
+        if is_item and isinstance(value, dict):
+            width = len(_flattened(value))
+            cells[route] += width
+            keys[route] = max(keys[route], width)
+    # One car with an array of pictures is no wrapper: it says more itself than a picture does.
+    holders = [route for route in cells if route[-1].lower() in _ROW_HOLDERS or keys[route] > scalars]
+    if holders and not stream.peek():
+        holder = max(holders, key=cells.__getitem__)
+        return lambda: _items(blocks(), holder)
+    return lambda: _objects(blocks())
+
+
+def _items(blocks: Iterator[bytes], holder: Route) -> Records:
+    stream = JsonStream(blocks)
+    names = None
+    while stream.peek():
+        for route, is_item, line, value in stream.walk():
+            if route != holder or not is_item:
+                if not holder:
+                    yield Reject(line, value_as_text(value), "stands outside the JSON array")
+            elif not isinstance(value, list):
+                yield line, value
+            elif names is None:  # an array of arrays starts with its header
+                names = _distinct(value)
+            else:
+                yield line, dict(zip(names, value, strict=True)) if len(value) == len(names) else value
+
+
+def _objects(blocks: Iterator[bytes]) -> Records:
+    stream = JsonStream(blocks)
+    while stream.peek():
+        line = stream.line
+        for row in _rows_of(stream.value()):
+            yield line, row
+
+
+def _rows_of(value: Any) -> Iterable[Any]:
+    """The rows of an object that is a whole table, as pandas and R write them. Any other value is one row."""
+    if not isinstance(value, dict) or not value:
+        return [value]
+    columns, data, members = value.get("columns"), value.get("data"), list(value.values())
+    if isinstance(columns, list) and isinstance(data, list):
+        names = _distinct(columns)
+        fits = [isinstance(row, list) and len(row) == len(names) for row in data]
+        return [dict(zip(names, row, strict=True)) if fit else row for row, fit in zip(data, fits, strict=True)]
+    if any(member == [] and key.lower() in _ROW_HOLDERS for key, member in value.items()):
+        return []
+    if all(isinstance(member, list) and len(member) == len(members[0]) for member in members):
+        return [dict(zip(value, row, strict=True)) for row in zip(*members, strict=True)]
+    if all(isinstance(member, dict) for member in members):
+        labels = dict.fromkeys(label for member in members for label in member)
+        if all(label.isdigit() for label in labels):
+            return [{name: column.get(label) for name, column in value.items()} for label in labels]
+        if all(re.search(r"\d", key) for key in value):
+            return [{"key": key, **member} for key, member in value.items()]
+    return [value]
+
+
+def _distinct(names: list[Any]) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in map(value_as_text, names):
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return distinct

@@ -1,0 +1,113 @@
+"""Workbooks, through calamine. Each visible sheet is a table, and a row's line is its number in the sheet."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, TYPE_CHECKING, Any
+
+from carwash.errors import UnreadableFile
+from carwash.reading import headers, limits
+from carwash.reading.cells import storable, value_as_text
+from carwash.reading.chunks import Chunk, chunk_of_rows
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+_PIECE_CELLS = 500_000
+_DIMENSION = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+_CELL_WITH_VALUE = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vfi]')
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    names = set(archive.namelist())
+    return "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names
+
+
+def check_workbook(archive: zipfile.ZipFile) -> None:
+    """calamine allocates the whole rectangle of a sheet, which one stray cell far out can make enormous."""
+    if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+        raise UnreadableFile(f"it unpacks to over {limits.MAX_WORKBOOK_BYTES // limits.MB:,} MB; save it as CSV")
+    for name in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            with archive.open(name) as sheet:
+                block = sheet.read(1 << 16)
+                declared = _DIMENSION.search(block)
+                if declared and _column_number(declared[1]) * int(declared[2]) <= limits.MAX_SHEET_CELLS:
+                    continue
+                # The declared size counts cells that are merely formatted.
+                columns = rows = 0
+                while len(block) > 100:
+                    if cells := _CELL_WITH_VALUE.findall(block):
+                        columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
+                        rows = max(rows, int(cells[-1][1]))
+                    if columns * rows > limits.MAX_SHEET_CELLS:
+                        raise UnreadableFile(
+                            f"a sheet spans over {limits.MAX_SHEET_CELLS:,} cells, which is the limit; "
+                            "delete stray cells far from the table, or save it as CSV"
+                        )
+                    block = block[-100:] + sheet.read(1 << 22)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def read_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[Chunk]]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    try:
+        with CalamineWorkbook.from_filelike(file) as workbook:
+            notes = []
+            has_table = False
+            for about in workbook.sheets_metadata:
+                if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
+                    continue
+                sheet = workbook.get_sheet_by_name(about.name)
+                if sheet.width > 1 and sheet.height > 1:
+                    has_table = True
+                    yield about.name, _read_sheet(sheet)
+                elif sheet.height > 1:
+                    notes.append(sheet)
+            if not has_table:  # beside a table, a sheet of one column is a note
+                yield from ((sheet.name, _read_sheet(sheet)) for sheet in notes)
+    except CalamineError as error:
+        raise UnreadableFile(f"it is no workbook that can be opened ({error}); save it as xlsx or CSV") from error
+
+
+def _read_sheet(sheet: CalamineSheet) -> Iterator[Chunk]:
+    rows = _rows(sheet)
+    head = list(islice(rows, headers.SAMPLE_ROWS))
+    if not head:
+        return
+    sample = [row for _, row in head]
+    at = headers.find_header(sample)
+    headers.check_header(sample[at], sample[at + 1 :])
+    # Columns that only a title uses are none of the table's.
+    unused = {column for column in range(len(sample[at])) if not any(row[column].strip() for row in sample[at:])}
+    if unused:
+        for _, row in islice(_rows(sheet), len(head), None):
+            unused -= {column for column in unused if row[column].strip()}
+    used = [column for column in range(len(sample[at])) if column not in unused]
+    limits.check_columns(len(used))
+    header = tuple(storable(sample[at][column]) for column in used)
+    body = chain(head[at + 1 :], rows)
+    while piece := list(islice(body, _PIECE_CELLS // len(sample[at]))):
+        cells = [[row[column] for column in used] if unused else row for _, row in piece]
+        yield chunk_of_rows(header, [line for line, _ in piece], cells)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[str]]]:
+    for line, values in enumerate(sheet.iter_rows(), 1):
+        row = [value if type(value) is str else _as_shown(value) for value in values]
+        if any(map(str.strip, row)):
+            yield line, row
+
+
+def _as_shown(value: Any) -> str:
+    """Spreadsheets show 15 digits, which hides the noise that formulas leave, as in 0.30000000000000004."""
+    if isinstance(value, float) and not value.is_integer():
+        value = float(f"{value:.15g}")
+    return value_as_text(value)
