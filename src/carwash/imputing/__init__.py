@@ -1,0 +1,20 @@
+"""Fills gaps: one imputer for each column, fitted once, scored on held-out cells and applied many times."""
+
+from carwash.imputing.filling import Filled, fill, fit_imputers, impute
+from carwash.imputing.gaps import why_not_imputed
+from carwash.imputing.imputer import ColumnImputer, Score
+from carwash.imputing.task import Method
+from carwash.imputing.training import SAMPLE_ROWS, TrainingTable
+
+__all__ = [
+    "SAMPLE_ROWS",
+    "ColumnImputer",
+    "Filled",
+    "Method",
+    "Score",
+    "TrainingTable",
+    "fill",
+    "fit_imputers",
+    "impute",
+    "why_not_imputed",
+]

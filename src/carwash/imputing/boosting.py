@@ -1,0 +1,41 @@
+"""XGBoost as Carwash uses it here: on one thread, and stored in its own format."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+from carwash.errors import StaleModel
+from carwash.imputing.views import Array
+
+if TYPE_CHECKING:
+    import xgboost
+
+
+@dataclass(frozen=True, eq=False)
+class Booster:
+    stored: bytes
+
+    @classmethod
+    def fit(
+        cls, features: Array, labels: Array, rounds: int, margin: Array | None = None, **settings: Any
+    ) -> "Booster":
+        import xgboost
+
+        settings = {"nthread": 1, "max_bin": 48, "verbosity": 0} | settings
+        table = xgboost.QuantileDMatrix(features, labels, base_margin=margin, nthread=1, max_bin=settings["max_bin"])
+        trained = xgboost.train(settings, table, rounds)
+        booster = cls(bytes(trained.save_raw()))
+        booster.__dict__["loaded"] = trained.reset()
+        return booster
+
+    @cached_property
+    def loaded(self) -> "xgboost.Booster":
+        import xgboost
+
+        try:
+            return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.stored))
+        except xgboost.core.XGBoostError as error:
+            raise StaleModel("This XGBoost cannot load a stored imputer; `carwash run` fits it again.") from error
+
+    def margins(self, features: Array, margin: Array | None = None) -> Array:
+        return cast(Array, self.loaded.inplace_predict(features, predict_type="margin", base_margin=margin))

@@ -1,0 +1,111 @@
+"""Applies imputers. Each sees the frame as it came, never another's fills, so a row's fills depend on that row alone."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from os import cpu_count
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from carwash.columns import DTYPES, Catalogue
+from carwash.imputing.gaps import why_not_imputed
+from carwash.imputing.imputer import ColumnImputer, Score
+from carwash.imputing.task import Method
+from carwash.imputing.training import SAMPLE_ROWS, TrainingTable
+from carwash.imputing.views import Array, Rows, Sheet
+
+SETTLED = 0.9  # the confidence that a fill needs where its source never sends the column
+_NOTHING: Mapping[str, Array] = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Filled:
+    frame: pd.DataFrame
+    fills: pd.DataFrame  # row (a position), column, confidence
+    scores: dict[str, Score] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # columns whose gaps all stay empty, and why
+
+
+def fill(
+    frame: pd.DataFrame,
+    imputers: Mapping[str, ColumnImputer],
+    min_confidence: float = 0.0,
+    unsent: Mapping[str, Array] = _NOTHING,
+) -> Filled:
+    """Fills the gaps of the frame's columns that have an imputer. Asks `imputers` for no other.
+
+    `unsent` marks the rows whose source never sends a column; those are filled only where matching cars settle it.
+    """
+    return _fill(frame, imputers, min_confidence, unsent, map)
+
+
+def impute(
+    frame: pd.DataFrame, columns: Catalogue, method: Method = "auto", min_confidence: float = 0.0, seed: int = 0
+) -> Filled:
+    """Fits an imputer for each column with gaps, and fills them, on all cores."""
+    with_gaps = [name for name in columns if name in frame and frame[name].isna().any()]
+    imputers, skipped = fit_imputers(frame, columns, with_gaps, method, seed)
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        filled = _fill(frame, imputers, min_confidence, _NOTHING, pool.map)
+    return replace(filled, scores={name: imputer.score for name, imputer in imputers.items()}, skipped=skipped)
+
+
+def fit_imputers(
+    frame: pd.DataFrame, columns: Catalogue, targets: Iterable[str], method: Method = "auto", seed: int = 0
+) -> tuple[dict[str, ColumnImputer], dict[str, str]]:
+    """The imputers of those targets that may have one, fitted on all cores; and for each of the others, why not."""
+    if len(frame) > SAMPLE_ROWS:
+        frame = frame.sample(SAMPLE_ROWS, random_state=seed, ignore_index=True)
+    reasons = {name: why_not_imputed(frame, columns[name]) for name in targets}
+    names, table = [name for name, reason in reasons.items() if reason is None], TrainingTable(frame, columns, seed)
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        imputers = dict(zip(names, pool.map(lambda name: table.fit(name, method), names), strict=True))
+    return imputers, {name: reason for name, reason in reasons.items() if reason}
+
+
+def _fill(
+    frame: pd.DataFrame,
+    imputers: Mapping[str, ColumnImputer],
+    min_confidence: float,
+    unsent: Mapping[str, Array],
+    each: Callable[..., Iterator[Any]],
+) -> Filled:
+    sheet = Sheet(frame)
+
+    def fill_column(name: str) -> tuple[pd.Series, Array, Array]:
+        imputer, cells = imputers[name], sheet.column(name)
+        target, rows = imputer.column, Rows(sheet, np.flatnonzero(sheet.empty(name)))
+        if len(rows) == len(frame):
+            cells = pd.Series(index=frame.index, dtype=DTYPES[target.kind])
+        elif cells.dtype != DTYPES[target.kind]:  # the column has changed its kind since the imputer was fitted
+            rows = rows[:0]
+        for absence in imputer.absences:
+            rows = rows[~absence.covers(rows)]
+        if not len(rows):
+            return cells, rows.index, np.empty(0)
+        guesses = imputer.guess(rows)
+        confidence = imputer.calibration.confidence(target, guesses)
+        kept = confidence >= min_confidence
+        if name in unsent:
+            kept &= ~unsent[name][rows.index] | (guesses.matched & (confidence >= SETTLED))
+        source = np.arange(len(frame))
+        source[rows.index[kept]] = len(frame) + np.arange(kept.sum())
+        both = pd.concat([cells, pd.Series(target.cells(guesses.answers[kept]), dtype=cells.dtype)], ignore_index=True)
+        return both.array.take(source), rows.index[kept], confidence[kept]
+
+    wanted = set(imputers)
+    names = [name for name in frame if name in wanted and sheet.empty(name).any()]
+    results = dict(zip(names, each(fill_column, names), strict=True))
+    filled = frame.copy(deep=False)
+    for name, (cells, rows, _) in results.items():
+        if len(rows):
+            filled[name] = cells
+    fills = {
+        "row": np.concatenate([np.empty(0, np.int64), *(rows for _, rows, _ in results.values())]),
+        "column": pd.Index(names, dtype="str").repeat([len(rows) for _, rows, _ in results.values()]),
+        "confidence": np.concatenate([np.empty(0), *(confidence for _, _, confidence in results.values())]),
+    }
+    return Filled(filled, pd.DataFrame(fills))

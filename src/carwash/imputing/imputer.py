@@ -1,0 +1,85 @@
+"""One column's fitted imputer: a method's model, with the rules and the calibration that all methods share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from carwash.imputing import storage
+from carwash.imputing.auto import Twins
+from carwash.imputing.boosting import Booster
+from carwash.imputing.confidence import Calibration
+from carwash.imputing.gaps import Absence
+from carwash.imputing.keys import Key
+from carwash.imputing.neighbours import Neighbours
+from carwash.imputing.tally import Tally
+from carwash.imputing.task import Constant, Guesses, Method, Model, Target
+from carwash.imputing.trend import Trend
+from carwash.imputing.views import Array, Coder, Rows, Sheet
+from carwash.imputing.words import WordKey
+
+BLOCK_ROWS = 4_000  # guessed at a time, which bounds memory
+
+
+@dataclass(frozen=True)
+class Score:
+    """The error on held-out cells, beside that of the median or the mode."""
+
+    metric: str  # "mean absolute error" or "share wrong"
+    error: float
+    baseline_error: float
+    cells: int
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnImputer:
+    column: Target
+    method: Method
+    inputs: list[str]
+    score: Score
+    model: Model
+    calibration: Calibration
+    absences: list[Absence]
+
+    @property
+    def target(self) -> str:
+        return self.column.name
+
+    @property
+    def tolerance(self) -> float:
+        """A number's confidence is the probability that the truth is at most this far from the fill."""
+        return self.column.tolerance
+
+    def guess(self, rows: Rows) -> Guesses:
+        """Valid answers for one row or more."""
+        blocks = [self.model.guess(rows[start : start + BLOCK_ROWS]) for start in range(0, len(rows), BLOCK_ROWS)]
+        answers, belief, matched = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+        return Guesses(self.column.valid(answers), belief, matched)
+
+    def errors_on(self, frame: pd.DataFrame) -> Array:
+        """For each row, with its target hidden: the absolute error, or 0 or 1; NaN where the target is unknown."""
+        sheet = Sheet(frame)
+        truth = self.column.read(sheet)
+        known, errors = np.flatnonzero(~np.isnan(truth)), np.full(len(frame), np.nan)
+        if len(known):
+            errors[known] = self.column.errors(self.guess(Rows(sheet, known)).answers, truth[known])
+        return errors
+
+    def to_bytes(self) -> bytes:
+        return storage.dump(self)
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "ColumnImputer":
+        """Raises StaleModel for what this release or its libraries cannot load."""
+        parts = storage.load(stored, _STORED)
+        for part in parts:
+            if isinstance(part, Booster):
+                _ = part.loaded  # fails now, and not in the middle of a fill
+        imputer: ColumnImputer = parts[-1]
+        return imputer
+
+
+_STORED = (
+    *(ColumnImputer, Score, Target, Calibration, Absence, Coder, Constant),
+    *(Twins, Key, WordKey, Tally, Neighbours, Trend, Booster),
+)
