@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from typing import IO
 
 BLOCK_BYTES = 4 << 20
-SAMPLE_BYTES = 16 << 10
+SAMPLE_BYTES = 2 << 10
 
-# In order of preference where the library finds two equally clean. Given all the code pages that it knows, it takes
-# a table with few accents for Chinese or Baltic text.
-ENCODINGS = ["utf_8", "cp1252", "cp1250", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+# The library strikes out those that do not fit, and the first that is left wins. Its own ranking is made for prose: it
+# takes Western listings for Baltic or Chinese text, and cannot tell Polish from French. Hence one code page, and the
+# `encoding` argument for the others.
+PREFERENCE = {"utf_8": 0, "utf_32": 1, "utf_16": 1, "cp1252": 2, "latin_1": 3, "utf_16_le": 4, "utf_16_be": 4}
+MAX_CHAOS = 2.0  # the library's measure: untidy cells stay under 1, and UTF-16 taken for single bytes is near 4
 
 
 def utf8_blocks(file: IO[bytes], encoding: str | None = None) -> Iterator[bytes]:
@@ -41,8 +43,13 @@ def _encoding_of(block: bytes) -> str:
         end = min(end, len(block))
         end = next((cut for cut in range(end, start, -4) if block[cut - 2 : cut].isascii()), end)
     matches = from_bytes(
-        block[start:end], steps=1, chunk_size=SAMPLE_BYTES, threshold=10, cp_isolation=ENCODINGS,
+        block[start:end],
+        steps=1,
+        chunk_size=SAMPLE_BYTES,
+        threshold=MAX_CHAOS,
+        cp_isolation=list(PREFERENCE),
         preemptive_behaviour=False,
-    )  # fmt: skip
-    ranked = [(match.chaos, ENCODINGS.index(name)) for match in matches for name in match.could_be_from_charset]
-    return ENCODINGS[min(ranked, default=(0, 0))[1]]
+        enable_fallback=False,
+    )
+    fits = [(PREFERENCE[name], match.chaos, name) for match in matches for name in match.could_be_from_charset]
+    return min(fits)[2] if fits else "utf_8"

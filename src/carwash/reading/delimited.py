@@ -168,7 +168,7 @@ class _Block:
     def _mend(self, line: int) -> bool:
         """Pads a row that lacks only the separators that trail the others, and rejects any other ragged row.
 
-        An empty field too many is not let off: it is also what an unquoted comma does to a row whose last cell is empty.
+        An empty field too many is not let off: an unquoted comma does the same to a row whose last cell is empty.
         """
         cells, following = self._record_at(line)
         if len(cells) in self.widths:

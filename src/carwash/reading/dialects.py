@@ -53,9 +53,9 @@ def sniff(head: bytes) -> Dialect | None:
 
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
     usual = [row for row in rows if len(row) == width]
-    if width == len(header) + 1 and len(usual) > 2 and all(row[0] == str(at) for at, row in enumerate(rows, 1)):
-        if all(row[-1] for row in usual):  # R writes no name above its row numbers
-            header = ["", *header]
+    numbered = len(rows) > 2 and all(row[0] == str(number) and row[-1] for number, row in enumerate(rows, 1))
+    if width == len(header) + 1 and numbered:  # R writes no name above its row numbers
+        header = ["", *header]
     used = max([headers.extent(header), *map(headers.extent, usual)])
     if width > len(header) and 2 * sum(headers.extent(row) > len(header) for row in usual) >= len(usual):
         width = len(header)  # these rows are too long, not padded
