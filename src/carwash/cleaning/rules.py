@@ -57,8 +57,13 @@ class Rules:
         cells = _Cells(rules, frame)
         labels = {name: cells.tokens[name] for name in rules.spellings}
         for name, spellings in rules.spellings.items():
-            if len(spellings.labels) > _FEW_LABELS and spellings.words:
-                spellings.learn_witness(name, {n: t for n, t in labels.items() if used[n].role == used[name].role})
+            broader = {
+                other: tokens
+                for other, tokens in labels.items()
+                if used[other].role == used[name].role and len(rules.spellings[other].labels) < len(spellings.labels)
+            }
+            if spellings.words:
+                spellings.learn_witness(labels[name], broader)
         rules._respell(cells, Ledger())
 
         few = {name: tokens for name, tokens in labels.items() if _has_few_labels(rules.spellings[name])}

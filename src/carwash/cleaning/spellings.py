@@ -98,9 +98,9 @@ class Spellings:
         spellings.intended = np.array([0, *spellings._typos(labels)], np.uint64)
         return spellings
 
-    def learn_witness(self, name: str, tokens: Mapping[str, np.ndarray]) -> None:
+    def learn_witness(self, own: np.ndarray, tokens: Mapping[str, np.ndarray]) -> None:
         """Picks the column that will tell a typo from another real value: a Nissan Versa is no Hyundai Verna."""
-        own, best = tokens[name], 0.2
+        best = 0.2
         rows = np.flatnonzero(own[:10_000])
         order = rows[np.argsort(own[rows], kind="stable")]
         same = own[order[:-1]] == own[order[1:]]
@@ -111,7 +111,7 @@ class Spellings:
 
         for other, theirs in tokens.items():
             strangers = mismatch(theirs[rows[: len(rows) // 2]], theirs[rows[len(rows) - len(rows) // 2 :]])
-            if other != name and strangers > 0.03:
+            if strangers > 0.03:
                 ratio = mismatch(theirs[order[:-1][same]], theirs[order[1:][same]]) / strangers
                 if ratio < best:
                     self.witness, best = other, ratio
