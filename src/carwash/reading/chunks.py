@@ -15,6 +15,11 @@ from carwash.reading.headers import is_number
 
 CHUNK_BYTES = 128 * limits.MB  # long descriptions end a chunk before it has its rows
 
+_UNIT = re.compile(
+    r"[(\[]?([$€£%]|eur|usd|gbp|pln|chf|z[lł]|km|mi|miles|kw|b?hp|ps|cv|"
+    r"ccm?|cm[3³]|l|kg|[cm]?m|mpg|[gl]/(100 ?)?km)[)\]]?",
+    re.I,
+)
 _TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt(summe)?|somme|suma|soma|razem)\b.{0,20}", re.I)
 
 
@@ -49,10 +54,13 @@ def tidy(pieces: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
     """One table's pieces as chunks of up to `rows` rows, without the rows that are no data."""
     waiting: list[Chunk] = []
     count = size = 0
+    is_first = True
     for piece in pieces:
         limits.check_columns(len(piece.header))
         _check_cells(piece)
         piece = _without_repeated_headers(_without(piece, _rows_where(piece, _is_blank)))
+        if is_first and len(piece.lines):
+            piece, is_first = _without_units(piece), False
         if not len(piece.lines) and not piece.rejects:
             continue
         waiting.append(piece)
@@ -118,6 +126,18 @@ def _without_repeated_headers(piece: Chunk) -> Chunk:
                 f"line {piece.lines[row]:,} starts a table with the columns in another order; give it a file of its own"
             )
     return _without(piece, np.array(repeats, int), "repeats the header")
+
+
+def _without_units(piece: Chunk) -> Chunk:
+    """A row of units may stand under the header, above the numbers that it describes."""
+    if len(piece.lines) < 2:
+        return piece
+    marks = [
+        (cell.strip(), below) for cell, below in zip(_row(piece, 0), _row(piece, 1), strict=True) if cell.strip("- ")
+    ]
+    if all(_UNIT.fullmatch(mark) for mark, _ in marks) and any(is_number(below) for _, below in marks):
+        return _without(piece, np.array([0]), "holds units, not values; put them in the header or the settings")
+    return piece
 
 
 def _without_total(chunk: Chunk) -> Chunk:

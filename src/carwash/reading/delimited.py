@@ -67,7 +67,7 @@ class _Block:
         self.bytes = np.frombuffer(data, np.uint8, end)
         self.bounds = self._line_bounds()
         self.lines = len(self.bounds) - 1
-        self.starts_record = np.ones(self.lines, bool)
+        self.starts_record = ~np.isin(self.bytes[self.bounds[:-1]], (_LF, _CR))  # Arrow skips empty lines
         self.rewritten: dict[int, tuple[int, bytes]] = {}  # first line -> the line after, and what stands for them
         self.rejects: list[Reject] = []
         if b'"' in data:
@@ -171,6 +171,9 @@ class _Block:
         An empty field too many is not let off: an unquoted comma does the same to a row whose last cell is empty.
         """
         cells, following = self._record_at(line)
+        if len(cells) == 1 and (inner := self.dialect.grammar.split(cells[0], 0, len(cells[0]), self.widths)):
+            # A spreadsheet that did not know the separator has saved the whole row as one quoted cell.
+            cells = inner[0] if inner[1] == len(cells[0]) else cells
         if len(cells) in self.widths:
             self.rewritten[line] = following, self._quoted(cells)
             return True
@@ -198,8 +201,6 @@ class _Block:
         for line, (following, text) in sorted(self.rewritten.items()):
             pieces += [view[position : self.bounds[line]], text]
             position = self.bounds[following]
-            if not text and self.data[self.bounds[line] - 1 : self.bounds[line]] == b"\r":
-                pieces.append(b"\n")  # or a CR before the gap and a LF after it would be one line end
         data = b"".join([*pieces, view[position : self.bounds[self.lines]]])
         ragged: list[int] = []
 
@@ -214,7 +215,6 @@ class _Block:
             pyarrow.csv.ParseOptions(
                 delimiter=self.dialect.grammar.separator.decode(),
                 newlines_in_values=True,
-                ignore_empty_lines=False,
                 invalid_row_handler=note,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),

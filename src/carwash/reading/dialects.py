@@ -9,6 +9,7 @@ from carwash.reading import headers, limits
 from carwash.reading.records import Grammar
 
 SEPARATORS = ",;\t|"
+_WIDEST_SHEET = 16_384  # a spreadsheet may pad every row with separators to this width
 
 _DECLARATION = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
@@ -25,6 +26,7 @@ class Dialect:
 @dataclass(frozen=True)
 class _Sample:
     grammar: Grammar
+    titles: int
     header: list[str]
     rows: list[list[str]]
     body: int
@@ -32,7 +34,10 @@ class _Sample:
     def plausibility(self) -> float:
         """The true separator gives many clean names, and rows that are as wide as the header."""
         others = set(SEPARATORS) - {self.grammar.separator.decode()}
-        names = sum(1 for cell in self.header if others.isdisjoint(cell) and not headers.is_number(cell))
+        clean = [cell for cell in self.header if others.isdisjoint(cell)]
+        if self.titles and len(clean) < len(self.header):  # the real header, unsplit, has been taken for a title
+            clean = []
+        names = sum(1 for cell in clean if cell.strip() and not headers.is_number(cell))
         agreeing = sum(1 for row in self.rows if headers.extent(row) <= len(self.header) <= len(row) + 1 and row[1:])
         return (names + 0.5) * (agreeing + 0.1) / (len(self.rows) + 0.1) if len(self.header) > 1 else 0
 
@@ -40,18 +45,18 @@ class _Sample:
 def sniff(head: bytes) -> Dialect | None:
     """None if there are only blank rows. `head` ends with a whole line."""
     declared = _DECLARATION.match(head)
-    separators = [declared[1]] if declared else [mark.encode() for mark in SEPARATORS if mark.encode() in head]
+    # The comma goes first: where no separator gives two columns, it is the one that is assumed.
+    present = [mark.encode() for mark in SEPARATORS if mark == "," or mark.encode() in head]
     start = declared.end() if declared else 0
-    samples = [_sample(head, start, Grammar(separator)) for separator in separators or [b","]]
+    samples = [_sample(head, start, Grammar(separator)) for separator in ([declared[1]] if declared else present)]
     if None in samples:
         return None
-    samples = [*samples, _sample(head, start, Grammar(b","))] if b"," not in separators and not declared else samples
-    # In a file of one column, nothing but a comma is taken for a separator.
-    best = max(filter(None, samples), key=lambda sample: (sample.plausibility(), sample.grammar.separator == b","))
+    best = max(filter(None, samples), key=_Sample.plausibility)
     header, rows = best.header, best.rows
     headers.check_header(header, rows)
 
-    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
+    lengths = Counter(map(len, rows or [header]))
+    width = max(lengths, key=lambda length: (lengths[length], length == len(header)))
     usual = [row for row in rows if len(row) == width]
     numbered = len(rows) > 2 and all(row[0] == str(number) and row[-1] for number, row in enumerate(rows, 1))
     if width == len(header) + 1 and numbered:  # R writes no name above its row numbers
@@ -60,7 +65,7 @@ def sniff(head: bytes) -> Dialect | None:
     if width > len(header) and 2 * sum(headers.extent(row) > len(header) for row in usual) >= len(usual):
         width = len(header)  # these rows are too long, not padded
     header = header[:used]
-    limits.check_columns(len(header))
+    limits.check_columns(len(header) if width <= _WIDEST_SHEET else width)
     return Dialect(best.grammar, tuple(header), max(width, len(header)), best.body)
 
 
@@ -69,6 +74,8 @@ def _sample(head: bytes, position: int, grammar: Grammar) -> _Sample | None:
     ends: list[int] = []
     while position < len(head) and len(rows) < headers.SAMPLE_ROWS and (line := _LINE.match(head, position)):
         split = grammar.split(head, position, len(head)) if b'"' in line[1] else None
+        if split and split[1] > line.end() and grammar.hides_rows(head[position : split[1]], len(split[0])):
+            split = None
         if split and (rest := _LINE.match(head, split[1])):
             row, position = [cell.decode() for cell in split[0]], rest.end()
         else:
@@ -79,7 +86,7 @@ def _sample(head: bytes, position: int, grammar: Grammar) -> _Sample | None:
     if not rows:
         return None
     at = headers.find_header(rows)
-    return _Sample(grammar, rows[at], rows[at + 1 :], ends[at])
+    return _Sample(grammar, at, rows[at], rows[at + 1 :], ends[at])
 
 
 def check_is_text(head: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import errno
 import gzip
 import io
 import lzma
@@ -38,6 +39,7 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _TABLE_NAME = re.compile(r"\.(csv|tsv|tab|psv|txt|dat|json|jsonl|ndjson|parquet|pq|xls[xmb]?|ods|gz|bz2|xz|zip)$", re.I)
 _NOTE_NAME = re.compile(r"(read_?me|licen[cs]e|notice|changelog)\b", re.I)
 _MAX_NESTING = 3
+_PASSING_FAULTS = {errno.EIO, errno.ENOSPC, errno.EMFILE, errno.ENOMEM, errno.ESTALE}  # not the file's fault
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid, UnicodeError, RecursionError)
 
 
@@ -63,6 +65,8 @@ def read_chunks(path: Path, rows: int = 50_000, encoding: str | None = None) -> 
         if is_empty:
             raise UnreadableFile("it has no rows; check the export that wrote it")
     except (UnreadableFile, OSError, NotImplementedError, *_DAMAGE) as error:
+        if isinstance(error, OSError) and error.errno in _PASSING_FAULTS:
+            raise
         raise UnreadableFile(f"Cannot read {path.name}{f' ({part})' if part else ''}: {_cause(error)}.") from error
 
 
@@ -95,7 +99,7 @@ class _Opener:
         file.seek(0)
         for signature, unpack in _COMPRESSIONS.items():
             if re.match(signature, magic):
-                with unpack(file) as unpacked, io.BufferedReader(_Counted(unpacked, self.count)) as counted:
+                with unpack(file) as unpacked, io.BufferedReader(_Counted(file, unpacked, self.count)) as counted:
                     yield from self.parts(counted, re.sub(r"(?i)\.(gz|bz2|xz)$", "", name), depth + 1)
                 return
         if not magic.startswith((b"PAR1", b"PK\x03\x04", b"PK\x05\x06", b"\xd0\xcf\x11\xe0")):
@@ -172,8 +176,8 @@ def _seekable(file: IO[bytes], copy: bool) -> Iterator[IO[bytes]]:
 class _Counted(io.RawIOBase):
     """Reports the bytes of a compressed stream as they appear, since it does not declare its size."""
 
-    def __init__(self, stream: io.BufferedIOBase, count: Callable[[int], None]) -> None:
-        self._stream, self._count, self._furthest = stream, count, 0
+    def __init__(self, packed: IO[bytes], stream: io.BufferedIOBase, count: Callable[[int], None]) -> None:
+        self._packed, self._stream, self._count, self._furthest = packed, stream, count, 0
 
     def readable(self) -> bool:
         return True
@@ -186,7 +190,9 @@ class _Counted(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         size = self._stream.readinto(buffer)
-        new = max(0, self._stream.tell() - self._furthest)
-        self._furthest += new
-        self._count(new)
+        if (new := self._stream.tell() - self._furthest) > 0:
+            self._furthest += new
+            self._count(new)
+            # Judged by what has been read so far, a bomb is refused at its start.
+            limits.check_unpacked(self._furthest, limits.unpacking_allowance(self._packed.tell()))
         return size

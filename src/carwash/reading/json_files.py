@@ -19,7 +19,22 @@ Blocks = Callable[[], Iterator[bytes]]  # each call starts again at the top
 Records = Iterator[tuple[int, Any] | Reject]
 
 _PIECE_CHARACTERS = 4_000_000
-_ROW_HOLDERS = {"data", "items", "results", "records", "rows", "listings", "cars", "vehicles", "hits", "ads", "value"}
+_ROW_HOLDERS = {
+    "data",
+    "items",
+    "results",
+    "records",
+    "rows",
+    "listings",
+    "cars",
+    "vehicles",
+    "hits",
+    "ads",
+    "offers",
+    "inventory",
+    "stock",
+    "value",
+}
 
 
 def looks_like_json(head: bytes) -> bool:
@@ -87,7 +102,7 @@ def _text_lines(blocks: Iterator[bytes]) -> Iterator[tuple[int, str]]:
     rest, number = b"", 0
     for block in blocks:
         limits.check_row(len(rest), number + 1)
-        *lines, rest = (rest + block).split(b"\n")
+        *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
         for line in lines:
             number += 1
             if line.strip():
@@ -106,7 +121,7 @@ def _lines(blocks: Iterator[bytes]) -> Records:
 
 def _is_json_lines(blocks: Iterator[bytes]) -> bool:
     """Whether a whole object on the first line is followed by more."""
-    first, *rest = b"".join(islice(blocks, 2)).lstrip().split(b"\n", 1)
+    first, *rest = re.split(rb"[\r\n]", b"".join(islice(blocks, 2)).lstrip(), maxsplit=1)
     try:
         return bool(rest and rest[0].strip()) and isinstance(DECODER.decode(first.decode()), dict)
     except json.JSONDecodeError:
@@ -117,31 +132,38 @@ def _document(blocks: Blocks) -> Callable[[], Records]:
     """Finds the rows: the items of an array, which may be wrapped in objects, or else the objects themselves."""
     stream = JsonStream(blocks())
     if stream.peek() == "[":
-        return lambda: _items(blocks(), ())
+        return lambda: _items(blocks(), {()})
     cells: Counter[Route] = Counter()
-    keys: defaultdict[Route, int] = defaultdict(int)
-    scalars = 0
+    keys: defaultdict[Route, set[str]] = defaultdict(set)
+    scalars: Counter[Route] = Counter()
     for route, is_item, _, value in stream.walk():
-        scalars += not is_item and len(route) == 1
-        if is_item and isinstance(value, dict):
-            width = len(_flattened(value))
-            cells[route] += width
-            keys[route] = max(keys[route], width)
-    # One car with an array of pictures is no wrapper: it says more itself than a picture does.
-    holders = [route for route in cells if route[-1].lower() in _ROW_HOLDERS or keys[route] > scalars]
+        if not is_item:
+            scalars[route[:-1]] += 1
+        elif isinstance(value, dict):
+            names = _flattened(value)
+            cells[route] += len(names)
+            if len(keys[route]) <= limits.MAX_COLUMNS:
+                keys[route].update(names)
+    # A car with an array of pictures is no wrapper: it says more itself than a picture does.
+    holders = [
+        route
+        for route in cells
+        if route[-1].lower() in _ROW_HOLDERS or len(keys[route]) > max(scalars[()], scalars[route[:-1]])
+    ]
     if holders and not stream.peek():
-        holder = max(holders, key=cells.__getitem__)
-        return lambda: _items(blocks(), holder)
+        most = keys[max(holders, key=cells.__getitem__)]
+        alike = {route for route in cells if 2 * len(keys[route] & most) >= len(most)}  # as in {"new": [], "used": []}
+        return lambda: _items(blocks(), alike)
     return lambda: _objects(blocks())
 
 
-def _items(blocks: Iterator[bytes], holder: Route) -> Records:
+def _items(blocks: Iterator[bytes], holders: set[Route]) -> Records:
     stream = JsonStream(blocks)
     names = None
     while stream.peek():
         for route, is_item, line, value in stream.walk():
-            if route != holder or not is_item:
-                if not holder:
+            if route not in holders or not is_item:
+                if () in holders:
                     yield Reject(line, value_as_text(value), "stands outside the JSON array")
             elif not isinstance(value, list):
                 yield line, value

@@ -54,6 +54,8 @@ class Grammar:
                 position = match.end()
                 if position < end and data[position : position + 1] == self.separator:
                     position += 1
+                    if widths is not None and len(cells) >= widths[-1]:
+                        break
                 elif widths is None or len(cells) in widths:
                     return cells, position
                 else:
@@ -68,9 +70,11 @@ class Grammar:
         first, last = self._split_alone(lines[0]), self._split_alone(lines[-1])
         if len(lines) < 2 or len(first) != width or len(last) != width:
             return False
+        if len(lines) > 2 and width > 2 and all(len(self._split_alone(line)) == width for line in lines[1:-1]):
+            return True
         # Prose with just the right number of commas does not also have its numbers in the same columns.
         kinds = [(is_number(a), is_number(b)) for a, b in zip(first, last, strict=True) if a and b]
-        return (True, True) in kinds and all(a == b for a, b in kinds)
+        return kinds.count((True, True)) >= max(1, sum(a != b for a, b in kinds))
 
     def _split_alone(self, line: bytes) -> list[str]:
         mark = re.escape(self.separator)

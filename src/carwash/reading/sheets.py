@@ -65,7 +65,7 @@ def read_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[Chunk]]]:
             for about in workbook.sheets_metadata:
                 if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
                     continue
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
                 if sheet.width > 1 and sheet.height > 1:
                     has_table = True
                     yield about.name, _read_sheet(sheet)

@@ -38,7 +38,9 @@ class Dealers:
 def make_dealers(rng: np.random.Generator, makes: list[str], new_car_shares: np.ndarray) -> Dealers:
     words = ingredients()["words"]
     franchised = np.argsort(-new_car_shares, kind="stable")[:_FRANCHISE_MAKES]
-    make = np.sort(np.append(franchised, franchised[draw(rng, new_car_shares[franchised], _FRANCHISES - len(franchised))]))
+    make = np.sort(
+        np.append(franchised, franchised[draw(rng, new_car_shares[franchised], _FRANCHISES - len(franchised))])
+    )
     is_franchise = np.arange(_DEALERS) < _FRANCHISES
     make_name = where(is_franchise, pick(makes, np.resize(make, _DEALERS)))
 
@@ -54,7 +56,9 @@ def make_dealers(rng: np.random.Generator, makes: list[str], new_car_shares: np.
     # Postcodes of one region start alike, and the first regions' start with a zero.
     postcode = 1_000 + 1_600 * region + rng.integers(1_500, size=_TOWNS)[town] + draw(rng, [12, 3, 2, 1], _DEALERS)
     family = combinations(rng, 640, words["starts"], words["family_ends"]).take(rng.integers(640, size=_DEALERS))
-    trade = where(is_franchise, make_name, pick(words["dealer_kinds"], rng.integers(len(words["dealer_kinds"]), size=_DEALERS)))
+    trade = where(
+        is_franchise, make_name, pick(words["dealer_kinds"], rng.integers(len(words["dealer_kinds"]), size=_DEALERS))
+    )
     reviews = rng.integers(1, 55, _DEALERS)
     rating = np.round((5 - rng.gamma(2.2, 0.33, _DEALERS)).clip(1) * reviews) / reviews
     cells = {

@@ -64,7 +64,7 @@ def simulate(rows: int, seed: int = 0, night: int = 0, shift: bool = False) -> I
     """
     if not 0 <= rows <= MAX_ROWS or seed < 0 or not 0 <= night <= MAX_NIGHT:
         raise UsageError(
-            f"Cannot simulate that; give 0 to {MAX_ROWS:,} rows, a seed of 0 or more, and a night from 0 to {MAX_NIGHT}."
+            f"Cannot simulate; give 0 to {MAX_ROWS:,} rows, a seed of 0 or more, and a night from 0 to {MAX_NIGHT}."
         )
     return _tables(rows, seed, night, shift)
 

@@ -42,7 +42,9 @@ def market_of(seed: int) -> Market:
     )
 
 
-def draw_listings(rng: np.random.Generator, market: Market, ids: np.ndarray, night: int, shift: bool) -> dict[str, Text]:
+def draw_listings(
+    rng: np.random.Generator, market: Market, ids: np.ndarray, night: int, shift: bool
+) -> dict[str, Text]:
     """Correct listings, with only the gaps that have a meaning, such as a new car's history."""
     trims, rows = market.trims, len(ids)
     weight = trims.weight
@@ -111,7 +113,9 @@ def draw_listings(rng: np.random.Generator, market: Market, ids: np.ndarray, nig
     return cells | _advert(rng, cells)
 
 
-def _options(rng: np.random.Generator, grade: np.ndarray, year: np.ndarray, trim: np.ndarray) -> tuple[np.ndarray, Text]:
+def _options(
+    rng: np.random.Generator, grade: np.ndarray, year: np.ndarray, trim: np.ndarray
+) -> tuple[np.ndarray, Text]:
     """How many options each car has, and their list as the real feed writes it."""
     names = ingredients()["words"]["options"]
     level = 3.5 + 2.2 * grade - 0.4 * np.minimum(NEWEST_YEAR - year, 12) + trim % 3

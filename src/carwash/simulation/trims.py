@@ -84,7 +84,9 @@ def make_trims(rng: np.random.Generator, models: Models) -> Trims:
     cells |= _gearboxes(rng, design, is_truck, is_body("coupe", "convertible", "hatchback") & by_variant(0.3), year)
 
     drives = pick(list(_DRIVES), drive)
-    name = pick([name for names in words["grades"] for name in names], 6 * grade + (models.make[model] + rank // 10) % 6)
+    name = pick(
+        [name for names in words["grades"] for name in names], 6 * grade + (models.make[model] + rank // 10) % 6
+    )
     editions = pick(words["editions"], rng.integers(len(words["editions"]), size=len(model_of_variant))[variant])
     badge = join(number(litres, 1), pick(["i ", "T ", "L "], model % 3))
     name = join(

@@ -1,0 +1,212 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import zipfile
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from carwash.errors import UnreadableFile
+from carwash.reading import cells_of, limits, read_chunks
+
+CSV = b"id,make\n1,Ford\n2,Audi\n"
+ROWS = [["1", "Ford"], ["2", "Audi"]]
+CARS = [{"id": 1, "make": "Ford"}, {"id": 2, "make": "Audi"}]
+
+
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def parquet(table):
+    file = io.BytesIO()
+    pq.write_table(table, file)
+    return file.getvalue()
+
+
+def workbook(sheets, hidden=()):
+    """Sheets as {name: {first cell of a row: its values}}."""
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "dd/mm/yy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for cell, values in rows.items():
+                sheet.write_row(cell, values)
+            if name in hidden:
+                sheet.hide()
+    return file.getvalue()
+
+
+SHEET = {"A1": ["id", "make"], "A2": [1, "Ford"], "A3": [2, "Audi"]}
+FORMS = {
+    "csv": CSV,
+    "json": json.dumps(CARS).encode(),
+    "parquet": parquet(pa.Table.from_pylist(CARS)),
+    "xlsx": workbook({"Cars": SHEET}),
+}
+PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zip": lambda data: zipped({"a": data})}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("packer", [*PACKERS, None])
+def test_the_content_tells_the_format(read, form, packer):
+    assert read(PACKERS[packer](FORMS[form]) if packer else FORMS[form], "download").rows == ROWS
+
+
+@pytest.mark.parametrize(
+    "content", [*(pack(CSV) for pack in PACKERS.values()), *list(FORMS.values())[1:]], ids=range(7)
+)
+def test_a_file_that_is_cut_off_is_refused(read, content):
+    with pytest.raises(UnreadableFile, match="damaged or cut off"):
+        read(content[:-9])
+
+
+def test_a_missing_file_is_refused(tmp_path):
+    with pytest.raises(UnreadableFile, match="no such file"):
+        next(read_chunks(tmp_path / "gone.csv"))
+
+
+def test_zip_members_are_parts_oldest_first(read):
+    members = {"a-2024-02-01.csv": CSV, "b-2024-01-01.xlsx": FORMS["xlsx"], "empty.csv": ""}
+    table = read(zipped(members | {"README.txt": "Hello\nthere", "__MACOSX/._a.csv": "x\ny", "logo.png": "x\ny"}))
+    assert (table.parts, table.rows) == (["b-2024-01-01.xlsx/Cars", "a-2024-02-01.csv"], ROWS + ROWS)
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+def test_an_archive_that_unpacks_too_far_is_refused(read, monkeypatch, packer):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 10_000)
+    with pytest.raises(UnreadableFile, match="unpacks to over"):
+        read(PACKERS[packer](CSV + b"1,Ford\n" * 100_000))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(CARS, indent=2),
+        "\r".join(map(json.dumps, CARS)),
+        "\n".join(json.dumps(car, indent=2) for car in CARS),
+        json.dumps({"page": 1, "facets": [{"n": 1}], "response": {"found": CARS}}),
+        json.dumps({"new": CARS[:1], "used": CARS[1:]}),
+        json.dumps([["id", "make"], *ROWS]),
+        *(pd.DataFrame(CARS).to_json(orient=orient) for orient in ("columns", "split")),
+        json.dumps({"id": [1, 2], "make": ["Ford", "Audi"]}),
+    ],
+)
+def test_shapes_of_json(read, text):
+    table = read(text, "cars.json")
+    assert (table.header, table.rows, table.rejects) == (("id", "make"), ROWS, [])
+    assert table.lines[0] < table.lines[1]
+
+
+def test_json_values_nesting_and_late_keys(read):
+    table = read(
+        '[\n{"id": 12345678901234567, "seller": null, "size": 1.50, "tags": ["abs", 5]},\n\n'
+        '{"id": null, "seller": {"zip": "02116"}, "new": true, "size": NaN, "tags": "a\\u0000\\ud83d"},\n7]',
+        "cars.json",
+    )
+    assert table.header == ("id", "size", "tags", "seller.zip", "new")
+    assert table.rows == [["12345678901234567", "1.50", "abs, 5", "", ""], ["", "", "a\ufffd", "02116", "true"]]
+    assert (table.lines, table.rejected_lines) == ([2, 4], [5])
+
+
+def test_one_car_with_pictures_is_one_row(read):
+    table = read(json.dumps({"id": 1, "make": "Ford", "pictures": [{"url": "a"}, {"url": "b"}]}), "car.json")
+    assert table.rows == [["1", "Ford", '[{"url": "a"}, {"url": "b"}]']]
+
+
+def test_a_bad_line_of_json_lines_costs_one_row(read):
+    table = read('{"id": 1, "make": "Ford"}\n{"id": 9, "ma\n\n{"make": "Audi", "id": 2}\n', "cars.jsonl")
+    assert (table.rows, table.lines, table.rejected_lines) == (ROWS, [1, 4], [2])
+
+
+def test_a_bracket_in_a_header_is_not_json(read):
+    assert read("[id],[make]\n1,Ford\n").header == ("[id]", "[make]")
+
+
+def test_a_sheet_with_a_title_dates_and_long_ids(read):
+    rows = {
+        "B3": ["Stock list"],
+        "C5": ["id", "listed", "seen", "litres", "price", "new"],
+        "C6": ["12345678901234567", date(2024, 4, 3), datetime(2024, 4, 3, 8, 30), 0.1 + 0.2, 5000.0, True],
+        "C8": [2 * 10**16, None, None, 1e-7, -1, False],
+    }
+    table = read(workbook({"Cars": rows}), "cars.xlsx")
+    assert table.header == ("id", "listed", "seen", "litres", "price", "new")
+    assert table.rows == [
+        ["12345678901234567", "2024-04-03", "2024-04-03 08:30:00", "0.3", "5000", "true"],
+        ["20000000000000000", "", "", "0.0000001", "-1", "false"],
+    ]
+    assert table.lines == [6, 8]
+
+
+def test_each_visible_table_is_a_part(read):
+    sheets = {"Notes": {"A1": ["Hello"], "A2": ["there"]}, "Empty": {}, "May": SHEET, "Lists": SHEET, "June": SHEET}
+    assert read(workbook(sheets, hidden=["Lists"]), "cars.xlsx").parts == ["May", "June"]
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused_before_it_is_allocated(read):
+    with pytest.raises(UnreadableFile, match="delete stray cells"):
+        read(workbook({"Cars": SHEET | {"ZZ900000": ["x"]}}), "cars.xlsx")
+
+
+def test_parquet_values(read):
+    columns = {
+        "id": [12345678901234567, None],
+        "price": [5000.0, float("nan")],
+        "big": [1e17, 1e-7],
+        "litres": pa.array([1.6, 2], pa.float32()),
+        "sum": [Decimal("12.50"), None],
+        "seen": [datetime(2024, 4, 3), datetime(2024, 4, 3, 8, 30, 10, 500_000)],
+        "zoned": pa.array([datetime(2024, 4, 3, tzinfo=UTC), None], pa.timestamp("ns", "Europe/Berlin")),
+        "make": pa.array(["Fo\0rd", None]).dictionary_encode(),
+        "tags": [["abs", "esp"], None],
+        "seller": [{"zip": "02116"}, None],
+    }
+    table = read(parquet(pa.table(columns)), "cars.parquet")
+    assert dict(zip(table.header, zip(*table.rows, strict=True), strict=True)) == {
+        "id": ("12345678901234567", ""),
+        "price": ("5000", ""),
+        "big": ("100000000000000000", "0.0000001"),
+        "litres": ("1.6", "2"),
+        "sum": ("12.50", ""),
+        "seen": ("2024-04-03", "2024-04-03 08:30:10.5"),
+        "zoned": ("2024-04-03 00:00:00Z", ""),
+        "make": ("Ford", ""),
+        "tags": ("abs, esp", ""),
+        "seller.zip": ("02116", ""),
+    }
+
+
+def test_cells_of_any_frame():
+    columns = [
+        pd.Series([12345678901234567, 1.5, None], dtype=object),
+        pd.Series([1, None, 3], dtype="Int64"),
+        pd.Series([2.0, np.nan, np.inf]),
+        pd.Series(["a", None, 3], dtype="category"),
+        pd.Series(["a", None, ""], dtype="str"),
+        pd.Series(pd.to_datetime(["2024-04-03", None, "2024-04-04"])),
+        pd.Series([0.0, 1.0, np.nan], dtype="Sparse[float]"),
+    ]
+    header, cells = cells_of(pd.concat(columns, axis=1, keys=["a", "a", 7, "c", "s", "d", "z"]))
+    assert header == ("a", "a", "7", "c", "s", "d", "z")
+    assert [column.to_pylist() for column in cells] == [
+        ["12345678901234567", "1.5", ""],
+        ["1", "", "3"],
+        ["2", "", "inf"],
+        ["a", "", "3"],
+        ["a", "", ""],
+        ["2024-04-03", "", "2024-04-04"],
+        ["0", "1", ""],
+    ]
