@@ -140,3 +140,8 @@ class _Reader:
 def array_literal(numbers: Any) -> str:
     """Integers as one parameter, which Postgres parses far faster than the ARRAY[...] that a list becomes."""
     return "{" + ",".join(map(str, np.asarray(numbers).tolist())) + "}"
+
+
+def split_names(joined: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Lists of column names, from their comma-separated form, in which null is the empty list."""
+    return pc.split_pattern(joined, ",").fill_null(pa.scalar([], pa.list_(pa.string())))

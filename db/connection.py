@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, 
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from carwash.db.cluster import Cluster
-from carwash.db.schema import VERSION_TABLE, migrate
+from carwash.db.schema import VERSION_TABLE, migrate, revision_of
 from carwash.errors import UsageError
 from carwash.settings import DEFAULT, Settings
 
@@ -58,6 +58,10 @@ class Database:
         bare = URL.create("postgresql", self.url.username, None, self.url.host, self.url.port, self.url.database)
         return bare.set(query={k: v for k, v in self.url.query.items() if "password" not in k}).render_as_string()
 
+    @property
+    def password(self) -> str | None:
+        return self.url.password or next(iter(self.url.normalized_query.get("password", ())), None)
+
     def begin(self, market: str) -> AbstractContextManager[Connection]:
         """A transaction in a market, whose schema is created or migrated on first use."""
         with self._lock:
@@ -67,6 +71,12 @@ class Database:
                     migrate(connection, schema_of(market))
                 self._engines[market] = engine
         return self._engines[market].begin()
+
+    def check(self) -> None:
+        """Connects, which also starts a private cluster, and refuses a database from a newer release."""
+        with self._engine("public").connect() as connection:
+            for market in self.markets():
+                revision_of(connection, schema_of(market))
 
     def markets(self) -> list[str]:
         """The markets that have tables."""
@@ -88,6 +98,14 @@ class Database:
         finally:
             with suppress(DBAPIError):
                 connection.close()
+
+    def is_running(self, market: str) -> bool:
+        """Whether a run holds the market's lock right now."""
+        query = text("""
+            SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database AND d.datname = current_database()
+            WHERE locktype = 'advisory' AND classid = hashtext('carwash run')::oid AND objid = hashtext(:m)::oid""")
+        with self.begin(market) as connection:
+            return bool(connection.scalar(query, {"m": market}))
 
     def close(self) -> None:
         if self.cluster:

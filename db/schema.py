@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, column, inspect, select, table, text
 from sqlalchemy.schema import CreateSchema
 
 from carwash.db.tables import metadata
@@ -15,12 +15,12 @@ REVISIONS = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions")
 
 
 def migrate(connection: Connection, schema: str) -> None:
-    if _revision(connection, schema) == REVISIONS[-1]:
+    if revision_of(connection, schema) == REVISIONS[-1]:
         return
     connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('carwash migration'))"))
     if not inspect(connection).has_schema(schema):
         connection.execute(CreateSchema(schema))
-    if _revision(connection, schema) is None:
+    if revision_of(connection, schema) is None:
         taken = sorted(set(inspect(connection).get_table_names(schema)) & set(metadata.tables))
         if taken:
             raise CarwashError(
@@ -36,11 +36,11 @@ def migrate(connection: Connection, schema: str) -> None:
     command.upgrade(config, "head")
 
 
-def _revision(connection: Connection, schema: str) -> str | None:
+def revision_of(connection: Connection, schema: str) -> str | None:
     query = text("SELECT count(*) FROM pg_tables WHERE schemaname = :schema AND tablename = :name")
     if not connection.scalar(query, {"schema": schema, "name": VERSION_TABLE}):
         return None
-    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    revision: str | None = connection.scalar(select(table(VERSION_TABLE, column("version_num"), schema=schema)))
     if revision is not None and revision not in REVISIONS:
         raise CarwashError(
             f"This database was written by a newer Carwash (schema {revision}) and is left untouched. Upgrade Carwash."

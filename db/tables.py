@@ -204,8 +204,9 @@ market = Table(
     metadata,
     Column("id", Uuid(as_uuid=False), primary_key=True, server_default=func.gen_random_uuid()),
     Column("columns", Json, nullable=False, server_default="[]"),
+    Column("listings", BigInteger, nullable=False, server_default="0"),  # spares `status` from counting
     Column("pinned", Boolean, nullable=False, server_default=false()),
-    Column("needs", Text),  # "rebuild" or "refit", asked of the next run
+    Column("needs", Text),  # "rebuild" or "reread", asked of the next run
     Column("unjudged_keys", ARRAY(BigInteger), nullable=False, server_default="{}"),
     Column("judged_through", Integer, nullable=False, server_default="0"),  # a batch's position
 )

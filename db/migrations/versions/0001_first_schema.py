@@ -89,6 +89,7 @@ def upgrade() -> None:
         "market",
         sa.Column("id", sa.Uuid(as_uuid=False), server_default=sa.text("gen_random_uuid()"), nullable=False),
         sa.Column("columns", postgresql.JSON(), server_default="[]", nullable=False),
+        sa.Column("listings", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("pinned", sa.Boolean(), server_default=sa.text("0"), nullable=False),
         sa.Column("needs", sa.Text(), nullable=True),
         sa.Column("unjudged_keys", postgresql.ARRAY(BigInteger()), server_default="{}", nullable=False),

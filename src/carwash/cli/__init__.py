@@ -1,0 +1,47 @@
+"""The `carwash` command. Each command imports what it needs when it runs, so `--help` and `status` are quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from carwash import __version__
+from carwash.cli import batches, clean, data, explain, models, price, run, serve, status
+from carwash.cli.console import explain_failure
+
+app = typer.Typer(
+    help="Turns dirty used-car listings into a clean Postgres table and a current price model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+for command in (
+    run.run,
+    run.demo,
+    serve.serve,
+    status.status,
+    price.price,
+    explain.explain,
+    clean.clean,
+    data.export,
+    data.sql,
+    data.simulate,
+):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+app.add_typer(batches.app, name="batches")
+
+
+@app.callback(invoke_without_command=True)
+def options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        print(f"carwash {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        sys.exit(explain_failure(error))

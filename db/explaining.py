@@ -1,0 +1,55 @@
+"""Everything that is stored about one listing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Connection, Row, select, text
+
+from carwash.columns import Catalogue
+from carwash.db.listings import select_clean
+from carwash.db.tables import clean, price_history, repairs, valuations
+
+RECENT_DAYS = 90
+CANDIDATES = 3_000
+ENOUGH_CANDIDATES = 30
+
+
+def sources_of(connection: Connection, listing_id: str) -> list[str]:
+    return list(connection.scalars(select(clean.c.source).filter_by(listing_id=listing_id).order_by(clean.c.source)))
+
+
+def listing(connection: Connection, source: str, listing_id: str, columns: Catalogue) -> pd.DataFrame:
+    ending = "clean c WHERE listing_id = %(id)s AND source = %(source)s"
+    return select_clean(connection, columns, ending, {"id": listing_id, "source": source})
+
+
+def stored_about(connection: Connection, source: str, listing_id: str) -> list[Sequence[Row[Any]]]:
+    """Its repairs, its prices and its valuation."""
+    orders = {repairs: "column_name", price_history: "observed_at", valuations: "source"}
+    queries = (select(t).filter_by(listing_id=listing_id, source=source).order_by(order) for t, order in orders.items())
+    return [connection.execute(query).all() for query in queries]
+
+
+def newest_raw_row(connection: Connection, source: str, listing_id: str) -> Row[Any]:
+    """Batch, path, part, header, line and cells."""
+    query = text("""
+        SELECT b.id, b.path, b.part, b.header, r.line, r.cells
+        FROM listings l JOIN sightings s USING (key, given_id, row_hash)
+        JOIN batches b ON b.id = s.batch_id AND b.source = l.source JOIN raw r USING (batch_id, line)
+        WHERE l.key IN (hashtextextended(:id, 0), hashtextextended(regexp_replace(:id, '~[0-9]+$', ''), 0))
+          AND l.listing_id = :id AND l.source = :source
+        ORDER BY s.observed_at DESC, b.position DESC, s.line DESC LIMIT 1""")
+    return connection.execute(query, {"id": listing_id, "source": source}).one()
+
+
+def comparable_candidates(connection: Connection, car: pd.Series, columns: Catalogue) -> pd.DataFrame:
+    """Priced listings of other vehicles, seen lately: of the same model if there are enough, else make, else any."""
+    known: dict[str, object] = {name: None if pd.isna(car[name]) else car[name] for name in ("make", "model", "year")}
+    known |= {"vehicle": car["vehicle_id"], "since": car["last_seen"] - pd.Timedelta(days=RECENT_DAYS)}
+    for alike in ("make IS NOT DISTINCT FROM %(make)s AND model = %(model)s", "make = %(make)s", "true"):
+        ending = f"""clean c WHERE {alike} AND price IS NOT NULL AND vehicle_id <> %(vehicle)s AND last_seen >= %(since)s
+            ORDER BY abs(year - %(year)s::float8), last_seen DESC, listing_id LIMIT {CANDIDATES}"""
+        if len(found := select_clean(connection, columns, ending, known)) >= ENOUGH_CANDIDATES:
+            break
+    return found

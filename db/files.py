@@ -1,0 +1,122 @@
+"""Files as they came: `files`, `batches`, `raw` and `rejects`."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy import Connection, Row, delete, func, insert, select, text, update
+from sqlalchemy.dialects.postgresql import insert as upsert
+
+from carwash.db import bulk
+from carwash.db.connection import by_index
+from carwash.db.tables import batches, files, rejects
+
+RAW_COLUMNS = ("batch_id", "line", "cells")
+MOST_LINES_PROBED = 400_000
+
+
+def signatures(connection: Connection) -> dict[tuple[str, str], str]:
+    """Of the files that have been dealt with, by path and source."""
+    return {(row.path, row.source): row.signature for row in connection.execute(select(files).where(files.c.done))}
+
+
+def cache_token(connection: Connection, path: str, source: str, signature: str) -> str:
+    """The token under which this very file was dealt with, or else a new one."""
+    fresh = {"signature": signature, "token": str(uuid4()), "done": False}
+    stale = ~files.c.done | (files.c.signature != signature)
+    claim = upsert(files).values(path=path, source=source, **fresh)
+    connection.execute(claim.on_conflict_do_update(index_elements=["path", "source"], set_=fresh, where=stale))
+    return str(connection.scalar(select(files.c.token).where(files.c.path == path, files.c.source == source)))
+
+
+def mark_done(connection: Connection, path: str, source: str, signature: str) -> None:
+    this_file = (files.c.path == path, files.c.source == source, files.c.signature == signature)
+    connection.execute(update(files).where(*this_file).values(done=True))
+
+
+def lock_intake(connection: Connection) -> None:
+    """One file at a time, so that batches are numbered without gaps, and none is loaded twice."""
+    connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('carwash intake'), hashtext(current_schema))"))
+
+
+def earlier_batches(connection: Connection, source: str, sha256: str, path: str) -> Sequence[Row[Any]]:
+    """The source's batches with these bytes or from this path."""
+    alike = (batches.c.sha256 == sha256) | (batches.c.path == path)
+    wanted = [batches.c[name] for name in ("id", "path", "sha256", "size", "dated", "state", "run_id")]
+    return connection.execute(select(*wanted).where(batches.c.source == source, alike).order_by("id")).all()
+
+
+def add_batch(connection: Connection, **fields: Any) -> int:
+    number: int = connection.execute(text("SELECT coalesce(max(id), 0) + 1 FROM batches")).scalar_one()
+    connection.execute(insert(batches).values(id=number, last_line=0, **fields))
+    return number
+
+
+def encode_raw(batch_id: int, lines: Any, cells: Sequence[pa.Array]) -> bytes:
+    row = pa.StructArray.from_arrays(cells, [str(number) for number in range(len(cells))])
+    return bulk.encode(pa.table([np.full(len(row), batch_id, np.int32), pa.array(lines, pa.int64()), row], RAW_COLUMNS))
+
+
+def write_raw(connection: Connection, stream: bytes) -> None:
+    bulk.write_encoded(connection, "raw", RAW_COLUMNS, stream)
+
+
+def add_rejects(
+    connection: Connection, batch_id: int, file: str, rows: Sequence[tuple[int, str, str]], in_raw: bool
+) -> None:
+    """`rows` are line, text and reason."""
+    if rows:
+        lines, texts, reasons = zip(*rows, strict=True)
+        rejected = {
+            "batch_id": np.full(len(rows), batch_id, np.int32),
+            "file": pa.repeat(file, len(rows)),
+            "line": np.array(lines, np.int64),
+            "text": [text.replace("\0", "") for text in texts],
+            "reason": list(reasons),
+            "in_raw": np.full(len(rows), in_raw),
+        }
+        bulk.write(connection, "rejects", pa.table(rejected))
+
+
+def count_rejects(connection: Connection, batch_ids: Sequence[int]) -> dict[int, int]:
+    query = select(rejects.c.batch_id, func.count()).where(rejects.c.batch_id.in_(batch_ids))
+    return {batch_id: rows for batch_id, rows in connection.execute(query.group_by(rejects.c.batch_id))}
+
+
+def forget_unusable_rows(connection: Connection, batch_ids: Sequence[int]) -> None:
+    """They are still in `raw`, and are judged again when their batch is."""
+    connection.execute(delete(rejects).where(rejects.c.batch_id.in_(batch_ids), rejects.c.in_raw))
+
+
+def _read_raw(connection: Connection, query: str, width: int, **parameters: Any) -> tuple[Any, list[pa.Array]]:
+    row = pa.struct([(str(number), pa.string()) for number in range(width)])
+    with by_index(connection):
+        found = bulk.read(connection, query, {"number": pa.int64(), "cells": row}, parameters)
+    return found["number"].to_numpy(), found["cells"].chunk(0).flatten()
+
+
+def read_lines(connection: Connection, batch: Row[Any], first: int, last: int) -> tuple[Any, list[pa.Array]]:
+    """The line numbers and cells of a stretch of a batch."""
+    query = "SELECT line, cells FROM raw WHERE batch_id = %(id)s AND line BETWEEN %(first)s AND %(last)s ORDER BY line"
+    return _read_raw(connection, query, len(batch.header), id=batch.id, first=first, last=last)
+
+
+def read_rows(connection: Connection, batch_ids: Any, lines: Any, width: int) -> list[pa.Array]:
+    """The cells of those of these rows that exist, in the order given."""
+    query = """
+        SELECT n, cells FROM unnest(%(batches)s::int[], %(lines)s::bigint[]) WITH ORDINALITY AS w (batch_id, line, n)
+        JOIN raw USING (batch_id, line)"""
+    wanted = {"batches": bulk.array_literal(batch_ids), "lines": bulk.array_literal(lines)}
+    numbers, cells = _read_raw(connection, query, width, **wanted)
+    return cells if (np.diff(numbers) > 0).all() else [column.take(np.argsort(numbers)) for column in cells]
+
+
+def sample_rows(connection: Connection, batch: Row[Any], rows: int) -> list[pa.Array]:
+    """About so many rows from all over a batch; the same ones each time."""
+    if batch.rows_read <= rows:
+        return read_lines(connection, batch, 0, batch.last_line)[1]
+    probes = min(rows * batch.last_line // batch.rows_read, MOST_LINES_PROBED, batch.last_line)
+    lines = np.sort(np.random.default_rng(0).choice(batch.last_line, probes, replace=False)) + 1
+    return read_rows(connection, np.full(len(lines), batch.id), lines, len(batch.header))

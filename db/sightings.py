@@ -1,0 +1,139 @@
+"""Sightings, and the lists of listings that a run has to work on. Listings are addressed by their keys."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from sqlalchemy import Connection, delete, select, text
+
+from carwash.db import bulk
+from carwash.db.connection import by_index
+from carwash.db.tables import batches, sightings, work
+
+Keys = NDArray[np.int64]
+SIGHTING = {
+    "batch_id": pa.int32(),
+    "line": pa.int64(),
+    "given_id": bulk.TEXT,
+    "has_id": pa.bool_(),
+    "observed_at": bulk.MOMENT,
+    "row_hash": pa.int64(),
+}
+
+
+def _keys(connection: Connection, query: str, **parameters: Any) -> Keys:
+    keys: Keys = bulk.read(connection, query, {"key": pa.int64()}, parameters)["key"].to_numpy()
+    return keys
+
+
+def add_sightings(connection: Connection, rows: pd.DataFrame) -> None:
+    bulk.write(connection, "sightings", pa.Table.from_pandas(rows, pa.schema(SIGHTING), preserve_index=False))
+
+
+def remove_sightings(connection: Connection, batch_ids: Sequence[int]) -> None:
+    connection.execute(delete(sightings).where(sightings.c.batch_id.in_(batch_ids)))
+
+
+def read_sightings(connection: Connection, keys: Keys) -> pd.DataFrame:
+    """With each batch's source and position."""
+    query = f"SELECT key, {', '.join(SIGHTING)} FROM sightings WHERE key = ANY(%(keys)s::bigint[])"
+    with by_index(connection):
+        found = bulk.read(connection, query, {"key": pa.int64(), **SIGHTING}, {"keys": bulk.array_literal(keys)})
+    wanted = batches.c.id.in_(found["batch_id"].unique().to_pylist())
+    rows = connection.execute(select(batches.c.id, batches.c.source, batches.c.position).where(wanted)).all()
+    of_batch = pd.DataFrame(rows, columns=["batch_id", "source", "position"])
+    return found.to_pandas().merge(of_batch.astype({"batch_id": "int32"}), on="batch_id")
+
+
+def pass_over_unchanged(connection: Connection, batch_ids: Sequence[int]) -> tuple[dict[int, int], Keys]:
+    """Moves `last_seen` of the listings whose new rows all equal their newest one.
+
+    Returns the number of such rows by batch, and the keys of the other rows in file order, which keeps the reads
+    of `raw` together.
+    """
+    with by_index(connection):
+        connection.execute(
+            text("""
+            CREATE TEMP TABLE tonight ON COMMIT DROP AS
+            SELECT s.key, s.batch_id, s.line, s.observed_at, b.source, same.listing_id,
+                   bool_and(same.listing_id IS NOT NULL) OVER (PARTITION BY s.key) AS unchanged
+            FROM sightings s JOIN batches b ON b.id = s.batch_id
+            LEFT JOIN LATERAL (
+                SELECT listing_id FROM listings l
+                WHERE l.key = s.key AND l.source = b.source AND l.given_id = s.given_id
+                  AND l.row_hash = s.row_hash AND l.last_seen <= s.observed_at
+                LIMIT 1) same ON true
+            WHERE s.batch_id = ANY(:batches)"""),
+            {"batches": list(batch_ids)},
+        )
+    connection.execute(
+        text("""
+        CREATE TEMP TABLE seen_again ON COMMIT DROP AS
+        SELECT key, source, listing_id, max(observed_at) AS seen FROM tonight WHERE unchanged GROUP BY 1, 2, 3;
+        ANALYZE seen_again;
+        UPDATE listings l SET last_seen = a.seen FROM seen_again a
+        WHERE (l.key, l.source, l.listing_id) = (a.key, a.source, a.listing_id) AND l.last_seen < a.seen;
+        UPDATE clean c SET last_seen = a.seen FROM seen_again a
+        WHERE (c.listing_id, c.source) = (a.listing_id, a.source) AND c.last_seen < a.seen""")
+    )
+    counts = connection.execute(text("SELECT batch_id, count(*) FROM tonight WHERE unchanged GROUP BY 1"))
+    changed = _keys(connection, "SELECT key FROM tonight WHERE NOT unchanged ORDER BY batch_id, line")
+    return {batch_id: count for batch_id, count in counts}, pd.unique(changed)
+
+
+def keys_of_batches(connection: Connection, batch_ids: Sequence[int]) -> Keys:
+    """In file order."""
+    query = "SELECT key FROM sightings WHERE batch_id = ANY(%(ids)s::int[]) ORDER BY batch_id, line"
+    keys: Keys = pd.unique(_keys(connection, query, ids=list(batch_ids)))
+    return keys
+
+
+def every_key(connection: Connection) -> Keys:
+    """Also of the listings that have lost their sightings."""
+    seen = _keys(connection, "SELECT key FROM sightings ORDER BY batch_id, line")
+    keys: Keys = pd.unique(np.concatenate([seen, _keys(connection, "SELECT key FROM listings")]))
+    return keys
+
+
+def recent_keys(connection: Connection, limit: int, unless_cleaned_with: int, besides: Keys) -> Keys:
+    """Of the most recently seen listings."""
+    query = "SELECT key FROM listings WHERE cleaned_with <> %(version)s ORDER BY last_seen DESC, key LIMIT %(limit)s"
+    keys = pd.unique(_keys(connection, query, version=unless_cleaned_with, limit=limit + len(besides)))
+    others: Keys = keys[~np.isin(keys, besides)][:limit]
+    return others
+
+
+def sample_keys(connection: Connection, size: int) -> Keys:
+    """Everything, or else up to half from the newest batches and the rest evenly from all history."""
+    with by_index(connection):
+        even = _keys(connection, "SELECT DISTINCT key FROM sightings ORDER BY key LIMIT %(size)s", size=size)
+    if len(even) < size:
+        return even
+    accepted = select(batches.c.id, batches.c.rows_read).where(batches.c.state == "accepted")
+    newest = connection.execute(accepted.order_by(batches.c.position.desc())).all()
+    within_half = np.cumsum([batch.rows_read for batch in newest]) <= size // 2
+    recent = keys_of_batches(connection, [batch.id for batch in newest[: max(within_half.sum(), 1)]])
+    return np.sort(pd.unique(np.concatenate([np.sort(recent)[: size // 2], even]))[:size])
+
+
+def add_work(connection: Connection, run_id: int, purpose: str, keys: Keys, size: int, first: int = 1) -> list[str]:
+    """Deals the keys into even parts of at most `size`, and returns the parts' numbers."""
+    pieces = np.array_split(keys, -(-len(keys) // size)) if len(keys) else []
+    statement = text("INSERT INTO work VALUES (:run, :purpose, :part, CAST(:keys AS bigint[]))")
+    for part, piece in enumerate(pieces, first):
+        connection.execute(
+            statement, {"run": run_id, "purpose": purpose, "part": part, "keys": bulk.array_literal(piece)}
+        )
+    return [str(first + offset) for offset in range(len(pieces))]
+
+
+def read_work(connection: Connection, run_id: int, purpose: str, part: str | None = None) -> Keys:
+    """Of one part, or of all."""
+    query = f"""
+        SELECT unnest(keys) FROM (
+            SELECT keys FROM {work.name} WHERE run_id = %(run)s AND purpose = %(purpose)s
+            AND part = coalesce(%(part)s::int, part) ORDER BY part) parts"""
+    return _keys(connection, query, run=run_id, purpose=purpose, part=part)

@@ -1,0 +1,85 @@
+"""`carwash serve`: the database, Prefect's server and UI, the deployments, their runner and the inbox watcher."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable
+from functools import partial
+
+from carwash.db.connection import cause_of, database
+from carwash.deployments.server import Server, prefect_server
+from carwash.errors import UsageError
+from carwash.settings import Settings
+
+RUNNER_POLL_SECONDS = 1.5
+RUNNER_RESTART_SECONDS = 5
+
+
+def serve(settings: Settings, work_pool: str | None, ready: Callable[[str], None]) -> None:
+    """Returns on SIGINT or SIGTERM. With a work pool, that pool's workers run the flows."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    settings.inbox.mkdir(parents=True, exist_ok=True)
+    # Flow runs are child processes, which must meet the same defaults as this one.
+    os.environ.update(CARWASH_MARKET=settings.market, CARWASH_SOURCE=settings.source)
+    try:
+        with prefect_server(settings, lasting=True) as server:
+            database(settings).check()
+            from carwash.deployments.history import mark_dead_runs
+
+            if server:
+                server.await_ready()
+                mark_dead_runs()
+            address = server.address if server else str(settings.prefect_api_url).rstrip("/").removesuffix("/api")
+            asyncio.run(_serve(settings, server, work_pool, partial(ready, address)))
+    except KeyboardInterrupt:
+        return
+
+
+async def _serve(settings: Settings, server: Server | None, work_pool: str | None, ready: Callable[[], None]) -> None:
+    from prefect.exceptions import ObjectNotFound
+    from prefect.runner import Runner
+
+    from carwash.deployments.definitions import announce, deployments
+    from carwash.deployments.watcher import POLL_SECONDS, Watcher
+
+    log = logging.getLogger("prefect.carwash")
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+
+    async def start_runner() -> tuple[Runner, asyncio.Task[None]]:
+        # Runs queue on the database's lock anyway; a concurrency slot would outlive a crash.
+        runner = Runner("carwash", RUNNER_POLL_SECONDS, prefetch_seconds=2, limit=1, pause_on_shutdown=False)
+        for deployment in deployments(settings):
+            await runner.aadd_deployment(deployment)
+        running = asyncio.create_task(runner.start())
+        while not (runner.started or running.done()):
+            await asyncio.sleep(0.05)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)  # the runner has set its own
+        return runner, running
+
+    try:
+        for deployment in deployments(settings, work_pool) if work_pool else ():
+            await deployment.aapply()
+    except ObjectNotFound:
+        raise UsageError(f"There is no work pool {work_pool}. Create it with `prefect work-pool create`.") from None
+    runner, running = (None, None) if work_pool else await start_runner()
+    ready()
+    watcher = Watcher(settings, partial(announce, settings))
+    while not stopping.is_set():
+        try:
+            if server and server.process.poll() is not None:
+                log.warning("Prefect's server ended, and is started again.")
+                server.start()
+            if running and running.done():
+                log.warning("The runner ended (%s), and is started again.", running.exception())
+                runner, running = await start_runner()
+            await asyncio.to_thread(watcher.look)
+        except Exception as error:  # whatever is down may come back, and nobody is there to restart this
+            log.warning("Trying again after: %s", cause_of(error))
+            await asyncio.sleep(RUNNER_RESTART_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
+    if runner and running and not running.done():
+        await runner.astop()
+        await asyncio.wait([running], timeout=30)

@@ -1,0 +1,70 @@
+"""Watches the inbox, and announces work until the database shows it done.
+
+It polls, because file-system notifications do not cross network shares or some container mounts. Since it looks
+at what is outstanding and not at what just happened, it also covers a lost event, a file that came while all was
+down, and a run that died.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from carwash import inbox
+from carwash.db import files, runs
+from carwash.db.connection import database
+from carwash.settings import Settings
+from carwash.tasks.loading import stored_path
+
+POLL_SECONDS = 1.0
+DATABASE_POLL_SECONDS = 10.0
+FIRST_REMINDER_SECONDS = 30.0
+LAST_REMINDER_SECONDS = 6 * 3600.0
+
+
+@dataclass
+class Watcher:
+    settings: Settings
+    announce: Callable[[list[str]], None]
+    clock: Callable[[], float] = time.monotonic
+    _done: set[tuple[str, str, str]] = field(default_factory=set)
+    _unfinished: list[str] = field(default_factory=list)
+    _running: bool = False
+    _asked_at: float = float("-inf")
+    _reminders: dict[object, tuple[float, float]] = field(default_factory=dict)  # when next, and after what wait
+
+    def look(self) -> None:
+        if self.clock() - self._asked_at >= DATABASE_POLL_SECONDS:
+            self._ask_database()
+        waiting = {}
+        for arrival in inbox.arrivals([], self.settings):
+            with suppress(OSError):
+                file = (stored_path(arrival.path), arrival.source, inbox.signature(arrival.path))
+                if file not in self._done and inbox.seconds_until_quiet(arrival.path) <= 0:
+                    waiting[file] = arrival.path
+        self._reminders = {k: v for k, v in self._reminders.items() if k in waiting or k in self._unfinished}
+        due = {file: path for file, path in waiting.items() if self._is_due(file)}
+        busy = inbox.open_for_writing(due.values())
+        work: dict[object, str] = {file: file[0] for file, path in due.items() if path not in busy}
+        work |= {run: run for run in self._unfinished if not self._running and self._is_due(run)}
+        for key in work:
+            wait = self._reminders[key][1] * 2 if key in self._reminders else FIRST_REMINDER_SECONDS
+            self._reminders[key] = (self.clock() + wait, min(wait, LAST_REMINDER_SECONDS / 2))
+        if work:
+            self.announce(list(work.values()))
+
+    def _is_due(self, key: object) -> bool:
+        return key not in self._reminders or (not self._running and self.clock() >= self._reminders[key][0])
+
+    def _ask_database(self) -> None:
+        stored = database(self.settings)
+        done, unfinished, running = set(), [], False
+        for market in stored.markets():
+            with stored.begin(market) as connection:
+                done |= {(*file, signature) for file, signature in files.signatures(connection).items()}
+                last = runs.last_run(connection)
+                left_over = (last and not last.finished_at) or runs.waiting_batches(connection)
+            running |= stored.is_running(market)
+            if left_over:
+                unfinished.append(f"unfinished work in {market}")
+        self._done, self._unfinished, self._running, self._asked_at = done, unfinished, running, self.clock()

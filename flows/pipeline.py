@@ -1,0 +1,107 @@
+"""The pipeline: files in, clean rows and valuations out.
+
+ingest ─▶ detect dirt ─▶ check drift ─▶ retrain imputers ─▶ write clean rows ─▶ refresh price model ─▶ report
+"""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.runtime import flow_run
+from prefect.states import Completed, State
+
+from carwash import inbox, progress
+from carwash.db.connection import database
+from carwash.flows.observing import observation
+from carwash.flows.spreading import Steps, task_runner
+from carwash.settings import load_settings
+from carwash.summary import Summary
+from carwash.tasks import changes, checking, closing, imputers, ingest, pricing, reporting, screening, writing
+
+NAME = "carwash"
+
+
+def process(market: str, run_id: int) -> Summary:
+    """Takes a run from its raw rows to its valuations. Steps that it has already done are not done again."""
+    with Steps(market, run_id) as steps:
+        steps.do(screening.recognise_fields)
+        screened = steps.do(screening.screen_batches)
+        steps.spread(changes.identify_rows, [str(part + 1) for part in range(len(screened["parts"]))])
+        if parts := steps.do(changes.find_changes)["parts"]:
+            steps.do(checking.detect_dirt)
+            steps.do(checking.check_drift)
+            learning = not screened["pinned"]
+            if learning:
+                steps.spread(imputers.train_imputer, list(steps.do(imputers.choose_imputers)["targets"]))
+                parts = parts + steps.do(imputers.adopt_imputers, "new")["parts"]
+            written = steps.spread(writing.write_clean_rows, parts)
+            if learning and (late := sorted({name for result in written.values() for name in result["wanting"]})):
+                steps.spread(imputers.train_imputer, late)
+                steps.do(imputers.adopt_imputers, "late")
+                steps.spread(writing.fill_late_gaps, [part for part in parts if written[part]["wanting"]])
+            if learning:
+                steps.spread(pricing.fit_price_model, steps.do(pricing.prepare_price_training)["parts"])
+            steps.spread(pricing.value_listings, steps.do(pricing.gate_and_publish)["parts"])
+        return Summary(**steps.do(closing.close_run))
+
+
+def run_market(market: str, files: list[tuple[str, str]], named: bool, rebuild: bool, total: Summary) -> None:
+    """Finishes a run that died, then loads the new files and runs on them."""
+    progress.report("Waiting for another run")
+    with database(load_settings()).exclusive(market):
+        run_ids = []
+        if run_id := ingest.unfinished_run(market):
+            total.add(process(market, run_id))
+            run_ids.append(run_id)
+        progress.report("Looking for new files")
+        for path, source, signature in ingest.find_new_files(market, files, named):
+            if not signature:
+                total.notes.append(f"{Path(path).name} is still being written, and is left for the next run.")
+                continue
+            loaded = ingest.ingest(market, path, source, signature)
+            if loaded["outcome"] == "refused":
+                total.problems.append(loaded["message"])
+        if run_id := ingest.open_run(market, rebuild):
+            total.add(process(market, run_id))
+            run_ids.append(run_id)
+        total.add(Summary(**reporting.report(market, run_ids, watch_feeds=not named)))
+
+
+@flow(
+    name=NAME,
+    flow_run_name=reporting.flow_run_name,
+    task_runner=task_runner(),
+    on_failure=[reporting.alert_failure],
+    on_crashed=[reporting.alert_failure],
+)
+def pipeline(
+    paths: list[str] | None = None, market: str | None = None, source: str | None = None, rebuild: bool = False
+) -> State[Any]:
+    """Loads new listing files, cleans and imputes them, and refreshes the price model.
+
+    Args:
+        paths: Files or folders. Without this, the inbox; if empty, only what is already stored.
+        market: The market of files that no inbox folder places.
+        source: Their source.
+        rebuild: Clean and value every listing again, not only the changed ones.
+    """
+    total, failures = observation().summary, []
+    settings = load_settings(market=market, source=source)
+    named = paths is not None
+    found = inbox.arrivals([Path(path) for path in paths or []], settings) if paths != [] else []
+    stored = [] if named or market else database(settings).markets()
+    markets = dict.fromkeys([*stored, *(arrival.market for arrival in found)] or [settings.market])
+    for name in markets:
+        files = [(str(arrival.path), arrival.source) for arrival in found if arrival.market == name]
+        try:
+            run_market(name, files, named, rebuild, total)
+        except Exception as error:  # one market's fault must not keep the others waiting
+            failures.append(error)
+    attention = total.problems + total.silences
+    reporting.conclude(total.public(), total.notes, attention)
+    observation().concluded = flow_run.id
+    if failures:
+        raise failures[0]
+    if attention:
+        return Completed(name="NeedsAttention", message=" ".join(attention), data=total.public())
+    return Completed(message=f"{total.rows_read:,} rows read.", data=total.public())

@@ -1,0 +1,3 @@
+from carwash.cli import main
+
+main()

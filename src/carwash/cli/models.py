@@ -1,0 +1,81 @@
+"""`carwash models`, and its `rollback` and `resume`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from carwash.cli.console import Market, say, show_table, stored
+from carwash.cli.run import apply_changes
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def list_models(context: typer.Context, market: Market = None) -> None:
+    """List model versions with their scores and time in service; roll back to one."""
+    context.obj = market
+    if context.invoked_subcommand:
+        return
+    from carwash.db import models, runs
+    from carwash.settings import load_settings
+
+    with stored(load_settings(market=market)) as connection:
+        versions, pinned = models.list_versions(connection), runs.market_state(connection).pinned
+    if not versions:
+        say("No models yet: there are too few rows to learn from.")
+    headers = (">version", "made (UTC)", "state", ">in service", ">median error", ">mean error", ">RMSE", ">R²")
+    show_table((*headers, ">baseline", "price model"), (_row(version, pinned) for version in versions))
+
+
+def _row(version: Any, pinned: bool) -> tuple[Any, ...]:
+    state = "retired" if version.stored else "pruned" if version.seconds_live is not None else "turned down"
+    if version.live_since:
+        state = "live, pinned" if pinned else "live"
+    scores = ("",) * 5
+    if version.scores and (own := version.scores.get("challenger")):
+        baseline = version.scores["baseline"]["median_ape"]
+        errors = f"{own['median_ape']:.1%}", f"{own['mean_ape']:.1%}", f"{own['rmse']:,.0f}"
+        scores = (*errors, "" if own["r2"] is None else f"{own['r2']:.3f}", f"{baseline:.1%}")
+    return version.version, version.created_at, state, _duration(version.seconds_live), *scores, version.reason
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    size, unit = next(
+        (size, unit)
+        for size, unit in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+        if seconds >= 2 * size or size == 1
+    )
+    return f"{seconds / size:.0f} {unit}"
+
+
+@app.command()
+def rollback(
+    context: typer.Context,
+    version: Annotated[int | None, typer.Argument(help="Default: the price model before the live one.")] = None,
+    market: Market = None,
+) -> None:
+    """Go back to an earlier version, with its own imputers, and keep it until `models resume`."""
+    from carwash.db import models, runs
+    from carwash.db.connection import database
+    from carwash.settings import load_settings
+
+    settings = load_settings(market=market or context.obj)
+    with stored(settings) as connection, database(settings).exclusive(settings.market):
+        runs.abandon_unfinished_run(connection)
+        chosen = models.roll_back(connection, version)
+        connection.commit()
+    apply_changes(settings)
+    say(f"Version {chosen} is live and pinned. Runs learn nothing until `carwash models resume`.")
+
+
+@app.command()
+def resume(context: typer.Context, market: Market = None) -> None:
+    """Let runs learn again after a rollback."""
+    from carwash.db import runs
+    from carwash.settings import load_settings
+
+    with stored(load_settings(market=market or context.obj)) as connection:
+        runs.set_market(connection, pinned=False)
+    say("The next run with new rows learns again.")

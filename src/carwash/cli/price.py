@@ -1,0 +1,46 @@
+"""`carwash price`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from carwash.cli.console import Market, Output, Source, err, progress_bar, say, stored
+from carwash.cli.data import counted
+from carwash.errors import UsageError
+
+NO_MODEL = "There is no price model yet. Load listings with prices first: carwash run FILE"
+
+
+def price(
+    file: Annotated[Path, typer.Argument(help="Cars, as raw and as partial as they come.")],
+    output: Output,
+    market: Market = None,
+    source: Source = None,
+) -> None:
+    """Value cars without storing them: the same rows, with estimate, low, high and deal."""
+    from carwash.appraising import Appraisal
+    from carwash.db import batches, models
+    from carwash.parsing import Survey
+    from carwash.settings import load_settings
+    from carwash.writing import check_output, write_table
+
+    if not file.is_file():
+        raise UsageError(f"{file} is not a file. Name a file of cars.")
+    check_output(output)
+    settings = load_settings(market=market, source=source)
+    with stored(settings) as connection, progress_bar():
+        bundle = models.live_bundle(connection)
+        if bundle.pricer is None:
+            raise UsageError(NO_MODEL)
+        # The same source's newest files are the best guide to a file that is too short to explain itself.
+        surveys = sorted(reversed(batches.accepted_surveys(connection)), key=lambda b: b.source != settings.source)
+        precedents = list(dict.fromkeys(Survey.from_json(batch.survey).layout for batch in surveys))
+        options = settings.of_market(settings.market).parse_options(settings.source)
+        fetch = models.fetcher(connection)
+        appraisal = Appraisal(bundle.pricer, bundle.catalogue, fetch, settings.source, options, precedents)
+        rows = write_table(counted(appraisal.of_file(file), "Valuing"), output)
+    for reject in appraisal.unreadable[:5]:
+        say(f"Line {reject.line} has no estimate: {reject.reason}", "yellow", err)
+    valued = rows - len(appraisal.unreadable)
+    say(f"Valued {valued:,} {'car' if valued == 1 else 'cars'} with version {bundle.pricer.version}; wrote {output}.")

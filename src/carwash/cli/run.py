@@ -1,0 +1,127 @@
+"""`carwash run` and `carwash demo`."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from carwash.cli.console import NEEDS_ATTENTION, Market, Source, err, out, progress_bar, say, show_table
+from carwash.errors import UsageError
+
+if TYPE_CHECKING:
+    from carwash.settings import Settings
+    from carwash.summary import Summary
+
+DEMO_HOME = Path(".carwash-demo")
+DEMO_NIGHTS = (("the first load", 4_000, False), ("a calm night", 1_000, False), ("a shifted market", 1_500, True))
+
+
+def run(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Files or folders. Without any, the inbox.")] = None,
+    market: Market = None,
+    source: Source = None,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Clean and value every listing again.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the summary, as JSON.")] = False,
+) -> None:
+    """Load listings, clean and impute them, and refresh the price model."""
+    from carwash.settings import load_settings
+    from carwash.summary import Summary
+
+    total = Summary()
+    try:
+        settings = load_settings(market=market, source=source)
+        for path in paths or ():
+            if not path.exists():
+                raise UsageError(f"{path} does not exist. Name a file or folder of listings.")
+        if not paths and not settings.inbox.is_dir() and not _anything_stored(settings):
+            raise UsageError(f"There is no inbox at {settings.inbox}. Put files there, or name one: carwash run FILE")
+        run_pipeline(settings, total, paths or None, market=market, source=source, rebuild=rebuild)
+    except BaseException:
+        if not as_json and total.rows_read:
+            show_summary(total)
+        raise
+    finally:
+        if as_json:
+            print(json.dumps(total.public()), flush=True)
+    conclude(total, as_json)
+
+
+def _anything_stored(settings: "Settings") -> bool:
+    from carwash.db.connection import database
+
+    return database(settings).exists
+
+
+def run_pipeline(settings: "Settings", total: "Summary", paths: list[Path] | None, **parameters: Any) -> None:
+    from carwash.deployments.launch import launcher
+
+    with progress_bar(), launcher(settings) as pipeline:
+        pipeline.run(total, paths, **parameters)
+
+
+def apply_changes(settings: "Settings") -> None:
+    """Runs the pipeline on what is stored, after a batch or the live version was changed by hand."""
+    from carwash.summary import Summary
+
+    total = Summary()
+    run_pipeline(settings, total, [], market=settings.market)
+    if total.rows_read or total.problems:
+        conclude(total)
+
+
+def conclude(total: "Summary", quietly: bool = False) -> None:
+    if not quietly:
+        show_summary(total)
+    for message in (*total.problems, *total.silences):
+        say(message, "yellow", err)
+    if total.problems:
+        raise typer.Exit(NEEDS_ATTENTION)
+
+
+def show_summary(total: "Summary") -> None:
+    model = "none yet" if total.price_version is None else f"version {total.price_version}"
+    counts = {"new listings": total.listings_new, "updated": total.listings_updated, "duplicates": total.duplicates}
+    counts |= {"rejected": total.rejected, "held": total.held}
+    rows = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    lines = [
+        ("Rows read", f"{total.rows_read:,}: {rows}" if rows else "0: no new rows"),
+        ("Cells imputed", f"{total.cells_imputed:,}"),
+        ("Drifted", ", ".join(total.drifted) or "nothing"),
+        ("Imputers trained", ", ".join(total.imputers_retrained) or "none"),
+        ("Price model", model + (", new" if total.promoted else ", as before" if total.price_version else "")),
+    ]
+    show_table(("", ""), lines)
+    for note in total.notes:
+        say(note, "dim")
+    if total.rejected:
+        say("`carwash export rejects -o rejects.csv` lists the rejected rows with their reasons.", "dim")
+
+
+def demo() -> None:
+    """Run three simulated nights, the last with a shifted market, in a home of their own."""
+    from carwash.deployments.launch import launcher
+    from carwash.settings import CONFIG_VARIABLE, PREFIX, load_settings
+    from carwash.summary import Summary
+
+    # Simulated cars must never reach a real database, whatever the settings say.
+    for name in [name for name in os.environ if name.startswith(PREFIX)]:
+        del os.environ[name]
+    shutil.rmtree(DEMO_HOME, ignore_errors=True)
+    DEMO_HOME.mkdir()
+    (DEMO_HOME / "carwash.toml").touch()
+    os.environ.update({"CARWASH_HOME": str(DEMO_HOME), CONFIG_VARIABLE: str(DEMO_HOME.absolute() / "carwash.toml")})
+    with progress_bar(), launcher(load_settings()) as pipeline:
+        from carwash.simulation import simulate
+        from carwash.writing import write_table
+
+        for night, (title, rows, shift) in enumerate(DEMO_NIGHTS):
+            file, total = DEMO_HOME / f"simulated-night-{night + 1}.csv", Summary()
+            write_table(simulate(rows, night=night, shift=shift), file)
+            pipeline.run(total, [file], source="simulated")
+            say(f"Night {night + 1}, simulated: {title}", "bold cyan")
+            show_summary(total)
+            out.print()
+    say(f"To look around: export CARWASH_HOME={DEMO_HOME}, then `carwash status`, `carwash report` or `carwash serve`.")

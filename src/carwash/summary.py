@@ -1,0 +1,41 @@
+"""What a run did, in the form that `carwash run --json` prints."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+ROW_COUNTS = ("listings_new", "listings_updated", "duplicates", "rejected", "held")
+
+
+class Summary(BaseModel):
+    listings_new: int = 0
+    listings_updated: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    held: int = 0
+    cells_imputed: int = 0
+    drifted: list[str] = []
+    imputers_retrained: list[str] = []
+    price_version: int | None = None
+    promoted: bool = False
+    notes: list[str] = []  # what a person would want to know
+    problems: list[str] = []  # files that were refused or held
+    silences: list[str] = []  # feeds that have sent nothing for too long
+
+    @property
+    def rows_read(self) -> int:
+        return sum(getattr(self, count) for count in ROW_COUNTS)
+
+    def add(self, later: "Summary") -> None:
+        """Takes in a further run of the same command."""
+        for count in (*ROW_COUNTS, "cells_imputed"):
+            setattr(self, count, getattr(self, count) + getattr(later, count))
+        for name in ("drifted", "imputers_retrained", "notes", "problems", "silences"):
+            setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(later, name))))
+        self.price_version = later.price_version or self.price_version
+        self.promoted |= later.promoted
+
+    def public(self) -> dict[str, Any]:
+        listed = self.model_dump(include={*ROW_COUNTS, "cells_imputed", "drifted", "imputers_retrained"})
+        price_model = {"version": self.price_version, "promoted": self.promoted}
+        return {"rows_read": self.rows_read, **listed, "price_model": price_model}

@@ -1,0 +1,102 @@
+"""From files to `raw`, and the opening of the run that takes them further."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+
+from carwash import __version__, inbox
+from carwash.db import files, models, runs
+from carwash.settings import MarketSettings, load_settings
+from carwash.tasks.loading import load_file, stored_path
+from carwash.tasks.step import CACHED, RETRIED, Result, cache_key, transaction
+
+# These tasks ask what the disk and the database hold right now, which no cache can know.
+LOOKS: dict[str, Any] = {"cache_policy": NO_CACHE, **RETRIED}
+
+
+@task(name="Find new files", task_run_name="Find new files", **LOOKS)
+def find_new_files(market: str, found: list[tuple[str, str]], named: bool) -> list[tuple[str, str, str]]:
+    """Of these paths and sources, the finished files that have not been dealt with, with their signatures."""
+    with transaction(market) as connection:
+        known = {} if named else files.signatures(connection)
+    sources = {Path(path): source for path, source in found if Path(path).exists()}
+    new = [path for path, source in sources.items() if known.get((stored_path(path), source)) != inbox.signature(path)]
+    # Whoever names a file says that it is whole, unless it is seen to be open.
+    ready = [path for busy in [inbox.open_for_writing(new)] for path in new if path not in busy] if named else None
+    ready = inbox.finished(new) if ready is None else ready
+    get_run_logger().info("%d files: %d to look at, %d being written.", len(found), len(ready), len(new) - len(ready))
+    return [(str(path), sources[path], inbox.signature(path) if path in ready else "") for path in new]
+
+
+def _file_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
+    file = stored_path(Path(parameters["path"])), parameters["source"], parameters["signature"]
+    with transaction(parameters["market"]) as connection:
+        return cache_key(connection, context.task.name, *file, files.cache_token(connection, *file))
+
+
+def _ingest_name(parameters: dict[str, Any]) -> str:
+    return f"Ingest {stored_path(Path(Path(parameters['path']).name))}"
+
+
+@task(name="Ingest", task_run_name=_ingest_name, cache_key_fn=_file_key, **RETRIED, **CACHED)
+def ingest(market: str, path: str, source: str, signature: str) -> Result:
+    """Copies a file into `raw` in one transaction, unless its content is there already."""
+    with transaction(market) as connection:
+        loaded = load_file(connection, Path(path), source)
+        if loaded.outcome != "unfinished":
+            files.mark_done(connection, stored_path(Path(path)), source, signature)
+    log = get_run_logger()
+    (log.warning if loaded.outcome == "refused" else log.info)("%s: %s", loaded.outcome.capitalize(), loaded.message)
+    return {"outcome": loaded.outcome, "message": loaded.message}
+
+
+@task(name="Look for an unfinished run", task_run_name="Look for an unfinished run", **LOOKS)
+def unfinished_run(market: str) -> int | None:
+    """The run that died, if any. One that failed is given up once the settings or the release have changed."""
+    settings = load_settings().of_market(market)
+    with transaction(market) as connection:
+        last = runs.last_run(connection)
+        if last is None or last.finished_at:
+            return None
+        if last.release != __version__ or (last.error and MarketSettings(**last.settings) != settings):
+            runs.abandon_unfinished_run(connection)
+            return None
+        get_run_logger().info("Run %d did not finish, and is resumed first.", last.id)
+        return int(last.id)
+
+
+@task(name="Open the run", task_run_name="Open the run", **LOOKS)
+def open_run(market: str, rebuild: bool) -> int | None:
+    """Freezes the waiting batches and the settings in a new run, if there is anything to do."""
+    settings = load_settings().of_market(market)
+    with transaction(market) as connection:
+        needs = runs.market_state(connection, lock=True).needs
+        last, waiting = runs.last_run(connection), runs.waiting_batches(connection)
+        if last and not last.finished_at:  # a retry, after a commit whose answer was lost
+            return int(last.id)
+        before = MarketSettings(**last.settings) if last else settings
+        upgraded = last is not None and last.release != __version__
+        reread = upgraded or needs == "reread" or before.for_reading() != settings.for_reading()
+        refit = reread or before.for_learning() != settings.for_learning()
+        rebuild = last is not None and (rebuild or refit or needs is not None)
+        if not (waiting or rebuild):
+            get_run_logger().info("No new rows and no changed setting: nothing to do.")
+            return None
+        run_id = last.id + 1 if last else 1
+        runs.add_run(
+            connection,
+            run_id,
+            waiting,
+            release=__version__,
+            settings=settings.model_dump(mode="json", exclude_defaults=True),
+            reread=reread,
+            refit=refit,
+            rebuild=rebuild,
+            version=models.next_version(connection),
+            bundle=models.live_bundle(connection).model_dump(mode="json"),
+        )
+    get_run_logger().info("Run %d takes %d batches%s.", run_id, len(waiting), " and rebuilds all" if rebuild else "")
+    return int(run_id)

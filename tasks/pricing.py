@@ -1,0 +1,107 @@
+"""Refreshes the price model, publishes the run's version, and values listings."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from carwash.bundle import Pricer
+from carwash.db import bulk, listings, models, sightings
+from carwash.pricing import MIN_ROWS, SAMPLE_ROWS, Training, can_train, gate
+from carwash.tasks.screening import part_rows
+from carwash.tasks.step import Result, Step, step
+
+VALUATION = {"estimate": pa.float64(), "low": pa.float64(), "high": pa.float64(), "deal": bulk.TEXT}
+WAITING = f"Waiting for more rows: a price model needs {MIN_ROWS} cars with a price."
+
+
+def _training(step: Step) -> Training | None:
+    def prepare() -> Training | None:
+        columns = step.bundle.catalogue
+        frame = listings.read_clean(step.connection, sightings.sample_keys(step.connection, SAMPLE_ROWS), columns)
+        if not can_train(frame):
+            return None
+        return Training(frame, columns, step.settings.allow_price_inputs, step.settings.seed)
+
+    return step.shared("price training", prepare)
+
+
+@step("Prepare price training")
+def prepare_price_training(step: Step) -> Result:
+    """Samples the clean rows, if there are new prices to learn, and finds the columns that give the price away."""
+    new_prices = sum(result["new_prices"] for result in step.results("Write clean rows").values())
+    if step.bundle.pricer and not new_prices:
+        step.log("No new prices, so the price model stays.")
+        return {"parts": []}
+    if not (training := _training(step)):
+        step.log(WAITING)
+        return {"parts": []}
+    step.log(f"{new_prices:,} new prices; the challenger is fitted in {training.jobs} parts.")
+    return {"parts": [str(job + 1) for job in range(training.jobs)]}
+
+
+@step("Fit price model", "Fit price model, part {part}")
+def fit_price_model(step: Step) -> Result:
+    """Fits one member of the challenger."""
+    training = _training(step)
+    assert training
+    return {"digest": models.store_part(step.connection, training.fit_job(int(step.part) - 1))}
+
+
+def _challenge(step: Step) -> dict[str, Any]:
+    """Lets the challenger replace the run's price model, unless it is worse."""
+    fitted, training, live = step.results("Fit price model"), _training(step), step.bundle.pricer
+    assert training
+    challenger = training.assemble([step.fetch(fitted[part]["digest"]) for part in sorted(fitted, key=int)])
+    decision = gate(training, challenger, live.load(step.fetch) if live else None)
+    if decision.promote:
+        pricer = Pricer(
+            version=step.run.version,
+            digest=models.store_part(step.connection, challenger.to_bytes()),
+            cleaner=step.bundle.cleaner,
+            left_out=challenger.left_out,
+            importances=challenger.importances,
+        )
+        step.set_bundle(pricer=pricer)
+    return {"promoted": decision.promote, "reason": decision.reason, "scores": decision.scores}
+
+
+@step("Gate and publish")
+def gate_and_publish(step: Step) -> Result:
+    """Decides on the challenger, makes the run's models live, and picks the listings to value."""
+    connection, live = step.connection, models.live_bundle(step.connection)
+    challenged = bool(step.results("Fit price model"))
+    verdict = _challenge(step) if challenged else {"promoted": False, "reason": "No new price model.", "scores": None}
+    step.log(verdict["reason"])
+    serves = step.bundle != live and not step.result("Screen batches")["pinned"]
+    if (serves and (step.bundle.cleaner.profiles or live.cleaner.profiles)) or challenged:
+        bundle = step.bundle if serves else None
+        models.add_version(connection, bundle, version=step.run.version, run_id=step.run.id, **verdict)
+        if serves:
+            models.make_live(connection, step.run.version)
+
+    keys = sightings.read_work(connection, step.run.id, "changed")
+    if verdict["promoted"] and not step.run.rebuild and step.run.id > 1:
+        stale = sightings.recent_keys(connection, step.settings.stale_listings, -1, besides=keys)
+        keys = sightings.every_key(connection) if live.pricer is None else pd.unique(np.append(keys, stale))
+    size = part_rows(len(step.bundle.columns))
+    parts = sightings.add_work(connection, step.run.id, "value", keys, size) if step.bundle.pricer else []
+    return {"parts": parts, **verdict}
+
+
+@step("Value listings", "Value listings, part {part}")
+def value_listings(step: Step) -> Result:
+    """Values each listing with a member of the price model that never saw that vehicle's price."""
+    pricer, keys = step.bundle.pricer, sightings.read_work(step.connection, step.run.id, "value", step.part)
+    assert pricer
+    cars = listings.read_clean(step.connection, keys, step.bundle.catalogue)
+    if cars.empty:
+        return {"valued": 0}
+    valued = pricer.load(step.fetch).value(cars)
+    rows = pd.concat([cars[["listing_id", "source"]], valued], axis=1).assign(model_version=pricer.version)
+    schema = pa.schema({"listing_id": bulk.TEXT, "source": bulk.TEXT, **VALUATION, "model_version": pa.int32()})
+    listings.remove_listings(step.connection, keys, ["valuations"])
+    bulk.write(step.connection, "valuations", pa.Table.from_pandas(rows, schema, preserve_index=False))
+    step.log(f"{len(rows):,} listings valued by version {pricer.version}.")
+    return {"valued": len(rows)}

@@ -1,0 +1,55 @@
+"""The one way from stored rows to listings. New files, late files, samples, release and withdrawal all take it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from carwash.columns import Catalogue, Column
+from carwash.db import batches, files, runs, sightings
+from carwash.db.sightings import Keys
+from carwash.history import History, merge
+from carwash.observations import observe
+from carwash.parsing import Layout, Survey
+
+
+def stored_catalogue(connection: Connection) -> dict[str, Column]:
+    return {column["name"]: Column(**column) for column in runs.market_state(connection).columns}
+
+
+def read_history(
+    connection: Connection, keys: Keys, columns: Catalogue, pending: Iterable[int] = (), after_position: int = 0
+) -> History | None:
+    """The listings with these keys, from the batches accepted after a position. None if they have no sightings."""
+    seen = sightings.read_sightings(connection, keys)
+    seen = seen[seen["position"] > after_position]
+    if seen.empty:
+        return None
+    layouts: dict[tuple[Layout, int], int] = {}
+    layout_of = {
+        batch.id: layouts.setdefault((Survey.from_json(batch.survey).layout, len(batch.header)), len(layouts))
+        for batch in batches.get_batches(connection, seen["batch_id"].unique().tolist())
+    }
+    seen = seen.assign(layout=seen["batch_id"].map(layout_of), pending=seen["batch_id"].isin(list(pending)))
+    seen = seen.sort_values(["layout", "batch_id", "line"], ignore_index=True)
+
+    # A row that came again unchanged is fetched and parsed once.
+    same_row = ["layout", "key", "row_hash"]
+    seen["row"] = seen.groupby(same_row, sort=False).ngroup()
+    distinct = seen.drop_duplicates(same_row)
+    groups = [
+        (layout, files.read_rows(connection, rows["batch_id"], rows["line"], width))
+        for (layout, width), (_, rows) in zip(layouts, distinct.groupby("layout"), strict=True)
+    ]
+    return merge(seen, observe(groups, columns))
+
+
+def unsent_columns(connection: Connection, sources: pd.Series, columns: Catalogue) -> dict[str, np.ndarray]:
+    """For each column that some source never sends, the rows of those sources."""
+    sent: dict[str, set[str]] = defaultdict(set)
+    for batch in batches.accepted_surveys(connection):
+        sent[batch.source].update(Survey.from_json(batch.survey).layout.names)
+    lacking = {name: [source for source in sent if name not in sent[source]] for name in columns}
+    return {name: sources.isin(silent).to_numpy() for name, silent in lacking.items() if silent}

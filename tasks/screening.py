@@ -1,0 +1,165 @@
+"""Works out how each new batch is to be read, and accepts it or holds it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Row
+
+from carwash.bundle import Bundle
+from carwash.db import batches, files, listings, runs, sightings
+from carwash.drift import screen
+from carwash.errors import Ambiguous, StaleModel
+from carwash.parsing import Survey, parse, settle_columns, survey
+from carwash.tasks.projection import stored_catalogue
+from carwash.tasks.step import Result, Step, step
+
+SURVEY_ROWS = 20_000
+SCREENED_ROWS = 5_000
+PART_ROWS = 50_000
+PART_CELLS = 3_500_000
+
+
+def part_rows(width: int) -> int:
+    """Rows in one part of a mapped step, which bounds a task's memory."""
+    return min(PART_ROWS, PART_CELLS // max(width, 1))
+
+
+@step("Recognise fields")
+def recognise_fields(step: Step) -> Result:
+    """Types each batch's columns and finds the core fields. A batch that can be read in two ways is held."""
+    connection, ids = step.connection, list(step.run.batches)
+    if step.run.reread:
+        stored = batches.list_batches(connection, "accepted", "held")
+        for batch in stored:
+            if batch.state == "held":  # the new settings may be the remedy
+                batches.set_batch(connection, batch.id, state="loaded")
+        ids += [batch.id for batch in stored]
+    held = []
+    for batch in batches.get_batches(connection, ids):
+        if batch.state == "withdrawn" or not batch.last_line:
+            continue
+        sample = files.sample_rows(connection, batch, SURVEY_ROWS)
+        try:
+            found = survey(tuple(batch.header), sample, step.settings.parse_options(batch.source))
+        except Ambiguous as ambiguity:
+            held.append(_hold(step, batch, str(ambiguity)))
+            continue
+        batches.set_batch(connection, batch.id, survey=found.to_json())
+        fields = ", ".join(f"{field} = {header}" for field, header in found.layout.recognised.items())
+        step.log(f"{batches.name_of(batch)}: {fields or 'no core field'}.")
+    return {"batches": sorted(set(ids)), "held": held}
+
+
+def _hold(step: Step, batch: Row[Any], reason: str) -> Result:
+    batches.set_batch(step.connection, batch.id, state="held", reason=reason, position=None)
+    message = f"Batch {batch.id} ({batches.name_of(batch)}) is held. {reason}"
+    step.warn(message)
+    return {"rows": batch.rows_read, "message": message}
+
+
+@step("Screen batches")
+def screen_batches(step: Step) -> Result:
+    """Holds the batches that look like a broken feed, accepts the rest, and shapes `clean` for their columns."""
+    connection, recognised = step.connection, step.result("Recognise fields")
+    held, accepted, notes = recognised["held"], [], []
+    looked_at = batches.get_batches(connection, recognised["batches"])
+    sightings.remove_sightings(connection, recognised["batches"])
+    files.forget_unusable_rows(connection, recognised["batches"])
+
+    usable = _loads(step)
+    surveys = [Survey.from_json(batch.survey) for batch in batches.accepted_surveys(connection)]
+    filled = _names(surveys)
+    for batch in (batch for batch in looked_at if batch.state == "loaded"):
+        found = Survey.from_json(batch.survey) if batch.survey else None
+        if found and (reason := _objection(step, batch, found, surveys, step.bundle if usable else Bundle())):
+            held.append(_hold(step, batch, reason))
+            continue
+        position = batches.last_position(connection) + 1
+        batches.set_batch(connection, batch.id, state="accepted", reason=None, position=position)
+        surveys += [found] if found else []
+        accepted.append(batch.id)
+
+    before, columns = stored_catalogue(connection), settle_columns(surveys, step.settings.parse_options())
+    listings.reshape_clean(connection, before, columns)
+    runs.set_market(connection, columns=[asdict(column) for column in columns.values()])
+
+    taken_out = [batch.id for batch in looked_at if batch.state == "withdrawn" and batch.position]
+    for batch_id in taken_out:
+        batches.set_batch(connection, batch_id, position=None)
+    # A column that changes its kind or unit makes stored values and models mean something else than new rows.
+    retyped = [
+        old for old in (*before.values(), *step.bundle.columns) if old.name in filled and old != columns[old.name]
+    ]
+    misfit = not usable or bool(retyped)
+    refit = step.run.refit or misfit or bool(taken_out)
+    pinned = runs.market_state(connection).pinned
+    if not usable:
+        notes.append("The stored models could not be loaded, and were fitted again from the stored rows.")
+    if pinned and misfit:
+        notes.append("The pinned models no longer fit the columns, so learning has resumed.")
+        runs.set_market(connection, pinned=(pinned := False))
+    if refit and not pinned:
+        step.set_bundle(**dict(Bundle()))
+    step.set_bundle(columns=list(columns.values()))
+    runs.set_run(connection, step.run.id, refit=refit, rebuild=step.run.rebuild or refit)
+
+    to_identify = [batch for batch in looked_at if batch.id in accepted or batch.state == "accepted"]
+    step.log(f"{len(accepted)} batches accepted, {len(held)} held; {len(columns)} columns.")
+    return {"accepted": accepted, "held": held, "pinned": pinned, "notes": notes, "parts": _stretches(to_identify)}
+
+
+def _loads(step: Step) -> bool:
+    cleaner, pricer = step.bundle.cleaner, step.bundle.pricer
+    try:
+        cleaner.load_rules(step.fetch)
+        for model in (*cleaner.imputers.values(), *([pricer] if pricer else [])):
+            model.load(step.fetch)
+    except StaleModel:
+        return False
+    return True
+
+
+def _objection(step: Step, batch: Row[Any], found: Survey, earlier: list[Survey], live: Bundle) -> str | None:
+    columns = settle_columns([*earlier, found], step.settings.parse_options())
+    if not listings.fits_in_a_row(columns.values()):
+        return f"With it, `clean` would have {len(columns)} columns, too many for a Postgres row. Send fewer columns."
+    if batch.released:
+        return None
+    remedy = f"Run `carwash batches release {batch.id}` to take it as it is, or `carwash batches withdraw {batch.id}`."
+    if not found.is_listings:
+        return f"It does not look like car listings: name its columns under [fields] in carwash.toml. {remedy}"
+    if not live.cleaner.profiles or step.run.reread:  # after a change of settings, the models know other columns
+        return None
+    # As the models know the columns, which a broken file must not get to redefine.
+    sent = _names(earlier)
+    known = columns | {name: column for name, column in live.catalogue.items() if name in sent}
+    parsed = parse(files.sample_rows(step.connection, batch, SCREENED_ROWS), found.layout, known)
+
+    def estimate(cars: pd.DataFrame) -> pd.DataFrame:
+        assert live.pricer
+        return live.pricer.appraise(cars.reset_index(drop=True), step.fetch, pd.Series([""] * len(cars), dtype="str"))
+
+    reason = screen(parsed, known, live.cleaner.load_profiles(step.fetch), estimate if live.pricer else None)
+    return reason and f"{reason} {remedy}"
+
+
+def _names(surveys: list[Survey]) -> set[str]:
+    return {name for found in surveys for name in found.layout.names}
+
+
+def _stretches(accepted: list[Row[Any]]) -> list[list[tuple[int, int, int]]]:
+    """Batch, first line and last line, in parts of about equal work: large files are cut, small ones share."""
+    parts: list[list[tuple[int, int, int]]] = []
+    room = 0
+    for batch in accepted:
+        size = part_rows(len(batch.header))
+        lines = -(-batch.last_line // -(-batch.rows_read // size)) if batch.last_line else 1
+        for first in range(1, batch.last_line + 1, lines):
+            rows = min(batch.rows_read, size)
+            if rows > room:
+                parts.append([])
+                room = size
+            parts[-1].append((batch.id, first, first + lines - 1))
+            room -= rows
+    return parts

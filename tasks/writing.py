@@ -1,0 +1,86 @@
+"""Writes `clean`, `repairs` and `price_history` for a set of listings, from their raw rows."""
+
+import pandas as pd
+import pyarrow as pa
+
+from carwash.bundle import Washed
+from carwash.db import bulk, listings, sightings
+from carwash.history import History
+from carwash.parsing import vehicle_ids
+from carwash.repairs import imputed_columns, list_repairs
+from carwash.tasks.projection import read_history, unsent_columns
+from carwash.tasks.step import Result, Step, step
+
+LISTING = pa.schema(
+    {
+        **dict.fromkeys(("listing_id", "source", "given_id"), bulk.TEXT),
+        "row_hash": pa.int64(), "last_seen": bulk.MOMENT, "cleaned_with": pa.int32(),
+    }
+)
+PRICE = pa.schema({"row": pa.int64(), "observed_at": bulk.MOMENT, "price": pa.float64(), "batch_id": pa.int32()})
+
+
+@step("Write clean rows", "Write clean rows, part {part}")
+def write_clean_rows(step: Step) -> Result:
+    """Merges, repairs and fills one part of the changed listings, and counts what each new row did."""
+    history, washed, repairs = _rebuild(step, "changed")
+    if history is None or washed is None:
+        return {"listings": 0, "outcomes": [], "dirt": [], "fills": {}, "new_prices": 0, "wanting": []}
+
+    # A sample can miss a column's only gaps. Those listings are written again once it has an imputer.
+    cleaner = step.bundle.cleaner
+    open_columns = [name for name in washed.frame if name not in cleaner.imputers and name not in cleaner.skipped]
+    gaps = washed.frame[open_columns if cleaner.profiles else []].isna()
+    keys = history.listings["key"][gaps.any(axis=1)].unique()
+    sightings.add_work(step.connection, step.run.id, "wanting", keys, max(len(keys), 1), int(step.part))
+
+    dirt = repairs.group_by(["column_name", "kind", "action"]).aggregate([([], "count_all")])
+    return {
+        "listings": len(history.listings),
+        "outcomes": history.outcomes.value_counts().reset_index().to_dict("split")["data"],
+        "dirt": [list(row.values()) for row in dirt.select(["column_name", "kind", "action", "count_all"]).to_pylist()],
+        "fills": washed.fills["column"].value_counts().to_dict(),
+        "new_prices": int(history.prices["pending"].sum()),
+        "wanting": list(gaps.columns[gaps.any()]),
+    }
+
+
+@step("Fill late gaps", "Fill late gaps, part {part}")
+def fill_late_gaps(step: Step) -> Result:
+    """Writes the listings again whose gaps had no imputer at first."""
+    _, washed, _ = _rebuild(step, "wanting")
+    assert washed
+    late = step.results("Write clean rows")[step.part]["wanting"]
+    return {"fills": washed.fills["column"][lambda column: column.isin(late)].value_counts().to_dict()}
+
+
+def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, pa.Table]:
+    connection, columns, cleaner = step.connection, step.bundle.catalogue, step.bundle.cleaner
+    keys = sightings.read_work(connection, step.run.id, purpose, step.part)
+    history = read_history(connection, keys, columns, pending=step.result("Screen batches")["accepted"])
+    if history is None:
+        listings.remove_listings(connection, keys, listings.PROJECTIONS, forget=True)
+        return None, None, pa.table({})
+
+    ids = history.listings
+    washed = cleaner.wash(history.values, step.fetch, unsent_columns(connection, ids["source"], columns))
+    repairs = list_repairs(history, washed, cleaner)
+    added = ids[["listing_id", "source", "first_seen", "last_seen"]].assign(
+        vehicle_id=vehicle_ids(history.values, ids["source"] + "/" + ids["given_id"]),
+        imputed_columns=imputed_columns(washed.fills, len(ids)),
+    )
+    # A price that the rules call a joke was never the listing's price.
+    jokes = history.values["price"].where(washed.frame["price"].isna()).to_numpy()
+    prices = history.prices[history.prices["price"].to_numpy() != jokes[history.prices["row"]]]
+
+    listings.remove_listings(connection, keys, listings.PROJECTIONS, forget=True)
+    bulk.write(connection, "listings", _arrow(ids.assign(cleaned_with=cleaner.version), LISTING))
+    listings.write_clean(connection, pd.concat([added, washed.frame], axis=1), columns)
+    listings.write_about(connection, "repairs", ids, repairs)
+    listings.write_about(connection, "price_history", ids, _arrow(prices, PRICE))
+    step.log(f"{len(ids):,} listings, with {len(washed.fills):,} cells filled and {len(repairs):,} repairs in all.")
+    return history, washed, repairs
+
+
+def _arrow(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_pandas(frame, schema, preserve_index=False)
