@@ -254,7 +254,7 @@ def _write_xlsx(names: list[str], tables: Iterator[pa.Table], file: IO[bytes]) -
 
 def _fits_number_cell(value: Any) -> bool:
     """A spreadsheet keeps 15 digits, so a longer id is written as text."""
-    return isinstance(value, int | float | Decimal) and math.isfinite(value) and abs(value) < 10**15
+    return isinstance(value, int | float | Decimal) and math.isfinite(value) and abs(float(value)) < 1e15
 
 
 def _write_text_cell(sheet: Any, row: int, column: int, text: str) -> None:

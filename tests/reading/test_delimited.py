@@ -95,6 +95,11 @@ def test_prose_with_as_many_commas_as_a_row_is_one_cell(read):
     assert read('id,note,price\n1,"red, fast\nclean, cheap",5\n').rows == [["1", "red, fast\nclean, cheap", "5"]]
 
 
+def test_prose_with_numbers_where_a_row_has_them_is_one_cell(read):
+    table = read('id,year,note\n1,2015,"Serviced in\n2018, 2020, and today"\n')
+    assert table.rows == [["1", "2015", "Serviced in\n2018, 2020, and today"]]
+
+
 def test_a_file_cut_off_in_a_quoted_cell(read):
     table = read('id,make,price\n1,Ford,"5,000"\n2,Audi,"7,0')
     assert (table.lines, table.rejected_lines) == ([2], [3])

@@ -43,7 +43,8 @@ def looks_like_json(head: bytes) -> bool:
 
 
 def read_json(blocks: Blocks, one_a_line: bool) -> Iterator[Chunk]:
-    records = (lambda: _lines(blocks())) if one_a_line or _is_json_lines(blocks()) else _document(blocks)
+    is_lines = one_a_line or _is_json_lines(blocks())
+    records: Callable[[], Records] = (lambda: _lines(blocks())) if is_lines else _document(blocks)
     names = _names(records())
     header = tuple(map(storable, names)) or ("",)
     lines: list[int] = []

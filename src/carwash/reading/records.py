@@ -70,11 +70,14 @@ class Grammar:
         first, last = self._split_alone(lines[0]), self._split_alone(lines[-1])
         if len(lines) < 2 or len(first) != width or len(last) != width:
             return False
-        if len(lines) > 2 and width > 2 and all(len(self._split_alone(line)) == width for line in lines[1:-1]):
-            return True
-        # Prose with just the right number of commas does not also have its numbers in the same columns.
-        kinds = [(is_number(a), is_number(b)) for a, b in zip(first, last, strict=True) if a and b]
-        return kinds.count((True, True)) >= max(1, sum(a != b for a, b in kinds))
+        # Prose may have just the right number of commas, but it has spaces after them, and not the rows' numbers.
+        pairs = list(zip(first, last, strict=True))
+        if any(a.startswith(" ") != b.startswith(" ") for a, b in pairs if a and b):
+            return False
+        numbers = sum(is_number(a) and is_number(b) for a, b in pairs)
+        unlike = sum(is_number(a) != is_number(b) for a, b in pairs)
+        between = {len(self._split_alone(line)) for line in lines[1:-1]}
+        return numbers > unlike or (between == {width} and width > 2 and not unlike)
 
     def _split_alone(self, line: bytes) -> list[str]:
         mark = re.escape(self.separator)

@@ -32,7 +32,7 @@ class Dealers:
         is_independent = chance > 0.63
         low = totals[np.select([at_own_make, is_independent], [first, _FRANCHISES], 0)]
         high = totals[np.select([at_own_make, is_independent], [last, _DEALERS], _FRANCHISES)]
-        return np.searchsorted(totals, rng.uniform(low, high), "right") - 1
+        return np.asarray(np.searchsorted(totals, rng.uniform(low, high), "right") - 1)
 
 
 def make_dealers(rng: np.random.Generator, makes: list[str], new_car_shares: np.ndarray) -> Dealers:
@@ -51,7 +51,7 @@ def make_dealers(rng: np.random.Generator, makes: list[str], new_car_shares: np.
 
     def place(low: float, high: float) -> np.ndarray:
         centre = rng.uniform(low, high, _REGIONS)[region] + rng.normal(0, 0.6, _TOWNS)[town]
-        return centre + rng.normal(0, 0.03, _DEALERS)
+        return rng.normal(centre, 0.03, _DEALERS)
 
     # Postcodes of one region start alike, and the first regions' start with a zero.
     postcode = 1_000 + 1_600 * region + rng.integers(1_500, size=_TOWNS)[town] + draw(rng, [12, 3, 2, 1], _DEALERS)

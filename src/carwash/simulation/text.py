@@ -4,13 +4,13 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Text = pa.StringArray
+Text: TypeAlias = pa.StringArray
 
 
 @cache
@@ -46,7 +46,7 @@ def where(condition: np.ndarray, chosen: Text | str, other: Text | str = "") -> 
 def draw(rng: np.random.Generator, weights: np.ndarray | Sequence[float], size: int) -> np.ndarray:
     """Positions in proportion to the weights."""
     totals = np.cumsum(weights)
-    return np.searchsorted(totals, rng.random(size) * totals[-1], "right")
+    return np.asarray(np.searchsorted(totals, rng.random(size) * totals[-1], "right"))
 
 
 def combinations(rng: np.random.Generator, count: int, *parts: Sequence[str]) -> Text:

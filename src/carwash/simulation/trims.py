@@ -63,7 +63,7 @@ def make_trims(rng: np.random.Generator, models: Models) -> Trims:
     design = model * _DESIGNS + (year + model) // _DESIGN_YEARS % _DESIGNS
 
     def by_variant(chance: float) -> np.ndarray:
-        return rng.random(len(model_of_variant))[variant] < chance
+        return (rng.random(len(model_of_variant)) < chance).take(variant)
 
     def is_body(*names: str) -> np.ndarray:
         return np.isin(body, [list(bodies).index(name) for name in names])
@@ -195,7 +195,7 @@ def _engines(
     """An engine keeps its size and fuel through a model's designs, and is retuned in each."""
 
     def tuning(spread: float) -> np.ndarray:
-        return rng.lognormal(0, spread, MODELS * _DESIGNS * _ENGINES)[engine]
+        return rng.lognormal(0, spread, MODELS * _DESIGNS * _ENGINES).take(engine)
 
     fuel = draw(rng, [share for share, _ in _FUELS.values()], MODELS * _ENGINES)[family]
     is_electric, is_hybrid = (fuel == list(_FUELS).index(name) for name in ("Electric", "Hybrid"))
