@@ -78,11 +78,11 @@ def still_refused(listed: Sequence[Row[Any]]) -> list[Row[Any]]:
 def recognised_fields(connection: Connection) -> list[tuple[str, str]]:
     """For each source, the headers that its newest file's core fields were read from."""
     query = text("""
-        SELECT source, survey -> 'layout' -> 'recognised' FROM batches WHERE id IN (
+        SELECT source, fields FROM batches WHERE id IN (
             SELECT max(id) FROM batches WHERE state = 'accepted' AND survey IS NOT NULL GROUP BY source)
         ORDER BY source""")
     return [
-        (source, ", ".join(name if name == header else f"{name} ← {header}" for name, header in dict(fields).items()))
+        (source, ", ".join(name if name == header else f"{name} ← {header}" for name, header in fields.items()))
         for source, fields in connection.execute(query)
     ]
 

@@ -48,7 +48,8 @@ def comparable_candidates(connection: Connection, car: pd.Series, columns: Catal
     known: dict[str, object] = {name: None if pd.isna(car[name]) else car[name] for name in ("make", "model", "year")}
     known |= {"vehicle": car["vehicle_id"], "since": car["last_seen"] - pd.Timedelta(days=RECENT_DAYS)}
     for alike in ("make IS NOT DISTINCT FROM %(make)s AND model = %(model)s", "make = %(make)s", "true"):
-        ending = f"""clean c WHERE {alike} AND price IS NOT NULL AND vehicle_id <> %(vehicle)s AND last_seen >= %(since)s
+        ending = f"""clean c WHERE {alike} AND price IS NOT NULL
+            AND vehicle_id <> %(vehicle)s AND last_seen >= %(since)s
             ORDER BY abs(year - %(year)s::float8), last_seen DESC, listing_id LIMIT {CANDIDATES}"""
         if len(found := select_clean(connection, columns, ending, known)) >= ENOUGH_CANDIDATES:
             break

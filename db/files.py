@@ -44,7 +44,7 @@ def lock_intake(connection: Connection) -> None:
 def earlier_batches(connection: Connection, source: str, sha256: str, path: str) -> Sequence[Row[Any]]:
     """The source's batches with these bytes or from this path."""
     alike = (batches.c.sha256 == sha256) | (batches.c.path == path)
-    wanted = [batches.c[name] for name in ("id", "path", "sha256", "size", "dated", "state", "run_id")]
+    wanted = [batches.c[name] for name in ("id", "path", "sha256", "size", "encoding", "dated", "state")]
     return connection.execute(select(*wanted).where(batches.c.source == source, alike).order_by("id")).all()
 
 
@@ -82,7 +82,7 @@ def add_rejects(
 
 def count_rejects(connection: Connection, batch_ids: Sequence[int]) -> dict[int, int]:
     query = select(rejects.c.batch_id, func.count()).where(rejects.c.batch_id.in_(batch_ids))
-    return {batch_id: rows for batch_id, rows in connection.execute(query.group_by(rejects.c.batch_id))}
+    return dict(connection.execute(query.group_by(rejects.c.batch_id)).all())
 
 
 def forget_unusable_rows(connection: Connection, batch_ids: Sequence[int]) -> None:

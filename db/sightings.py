@@ -79,9 +79,9 @@ def pass_over_unchanged(connection: Connection, batch_ids: Sequence[int]) -> tup
         UPDATE clean c SET last_seen = a.seen FROM seen_again a
         WHERE (c.listing_id, c.source) = (a.listing_id, a.source) AND c.last_seen < a.seen""")
     )
-    counts = connection.execute(text("SELECT batch_id, count(*) FROM tonight WHERE unchanged GROUP BY 1"))
+    counts = connection.execute(text("SELECT batch_id, count(*) FROM tonight WHERE unchanged GROUP BY 1")).all()
     changed = _keys(connection, "SELECT key FROM tonight WHERE NOT unchanged ORDER BY batch_id, line")
-    return {batch_id: count for batch_id, count in counts}, pd.unique(changed)
+    return dict(counts), pd.unique(changed)
 
 
 def keys_of_batches(connection: Connection, batch_ids: Sequence[int]) -> Keys:

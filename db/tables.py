@@ -16,7 +16,6 @@ from sqlalchemy import (
     Table,
     Text,
     Uuid,
-    false,
     func,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSON
@@ -56,15 +55,17 @@ batches = Table(
     Column("part", Text, nullable=False),  # a sheet or a member of a zip
     Column("sha256", Text, nullable=False, index=True),
     Column("size", BigInteger, nullable=False),
+    Column("encoding", Text),  # if a setting named it
     Column("dated", Moment),  # the date in the file's name
     Column("arrived_at", Moment, nullable=False, server_default=func.now()),
     Column("state", Text, nullable=False),  # loaded, accepted, held, withdrawn or refused
     Column("reason", Text),
-    Column("released", Boolean, nullable=False, server_default=false()),
+    Column("released", Boolean, nullable=False, server_default="false"),
     Column("position", Integer),  # in the order of acceptance
     Column("run_id", Integer),  # null while its state waits for a run
     Column("header", ARRAY(Text), nullable=False),
     Column("survey", Json),
+    Column("fields", Json),  # the header of each core field
     Column("last_line", BigInteger, nullable=False),
     *(
         Column(count, BigInteger, nullable=False, server_default="0")
@@ -205,7 +206,7 @@ market = Table(
     Column("id", Uuid(as_uuid=False), primary_key=True, server_default=func.gen_random_uuid()),
     Column("columns", Json, nullable=False, server_default="[]"),
     Column("listings", BigInteger, nullable=False, server_default="0"),  # spares `status` from counting
-    Column("pinned", Boolean, nullable=False, server_default=false()),
+    Column("pinned", Boolean, nullable=False, server_default="false"),
     Column("needs", Text),  # "rebuild" or "reread", asked of the next run
     Column("unjudged_keys", ARRAY(BigInteger), nullable=False, server_default="{}"),
     Column("judged_through", Integer, nullable=False, server_default="0"),  # a batch's position

@@ -3,7 +3,7 @@
 import time
 
 from prefect import get_client
-from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import StateType
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
@@ -26,12 +26,11 @@ def await_recording(flow_run_id: str) -> None:
     """Tasks are recorded from events, in order and after the fact. A server that stopped at once would lose the last ones."""
     APILogWorker.drain_all(RECORDING_SECONDS)
     EventsWorker.drain_all(RECORDING_SECONDS)
-    ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
-    query = {
-        "flow_runs": {"id": {"any_": [flow_run_id]}},
-        "task_runs": {"state": ended, "name": {"any_": [conclude.name]}},
-    }
+    this_run = FlowRunFilter(id={"any_": [flow_run_id]})
+    last_task = TaskRunFilter(name={"any_": [conclude.name]}, state={"type": {"any_": [StateType.COMPLETED]}})
     deadline = time.monotonic() + RECORDING_SECONDS
     with get_client(sync_client=True) as client:
-        while not client.request("POST", "/task_runs/count", json=query).json() and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
+            if client.read_task_runs(flow_run_filter=this_run, task_run_filter=last_task):
+                return
             time.sleep(0.05)

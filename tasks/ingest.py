@@ -31,10 +31,15 @@ def find_new_files(market: str, found: list[tuple[str, str]], named: bool) -> li
     return [(str(path), sources[path], inbox.signature(path) if path in ready else "") for path in new]
 
 
+def _encoding(market: str, source: str) -> str | None:
+    return load_settings().of_market(market).of_source(source).encoding
+
+
 def _file_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
     file = stored_path(Path(parameters["path"])), parameters["source"], parameters["signature"]
     with transaction(parameters["market"]) as connection:
-        return cache_key(connection, context.task.name, *file, files.cache_token(connection, *file))
+        encoding = _encoding(parameters["market"], parameters["source"])
+        return cache_key(connection, context.task.name, *file, encoding, files.cache_token(connection, *file))
 
 
 def _ingest_name(parameters: dict[str, Any]) -> str:
@@ -45,7 +50,7 @@ def _ingest_name(parameters: dict[str, Any]) -> str:
 def ingest(market: str, path: str, source: str, signature: str) -> Result:
     """Copies a file into `raw` in one transaction, unless its content is there already."""
     with transaction(market) as connection:
-        loaded = load_file(connection, Path(path), source)
+        loaded = load_file(connection, Path(path), source, _encoding(market, source))
         if loaded.outcome != "unfinished":
             files.mark_done(connection, stored_path(Path(path)), source, signature)
     log = get_run_logger()

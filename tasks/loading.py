@@ -33,7 +33,7 @@ def stored_path(path: Path) -> str:
     return bytes(path).decode(errors="backslashreplace")
 
 
-def load_file(connection: Connection, path: Path, source: str) -> Loaded:
+def load_file(connection: Connection, path: Path, source: str, encoding: str | None) -> Loaded:
     files.lock_intake(connection)
     try:
         signature, size = inbox.signature(path), path.stat().st_size
@@ -46,10 +46,11 @@ def load_file(connection: Connection, path: Path, source: str) -> Loaded:
     dated = (named := date_in_name(path.name)) and named.replace(tzinfo=UTC)
     earlier = files.earlier_batches(connection, source, sha256, stored_path(path))
     same = [batch for batch in earlier if batch.sha256 == sha256 and dated in (None, batch.dated)]
-    if loaded := [batch for batch in same if batch.state != "refused"]:
+    if loaded := [batch for batch in same if batch.state != "refused" and encoding in (None, batch.encoding)]:
         return Loaded("skipped", f"{path.name} has the same content as batch {loaded[0].id} ({loaded[0].state}).")
 
     about = {"source": source, "path": stored_path(path), "sha256": sha256, "size": size, "dated": dated}
+    about["encoding"] = encoding
     try:
         with connection.begin_nested():
             try:
@@ -63,9 +64,11 @@ def load_file(connection: Connection, path: Path, source: str) -> Loaded:
         if not any(batch.path == about["path"] for batch in same):
             files.add_batch(connection, **about, part="", header=[], state="refused", reason=str(error), run_id=0)
         return Loaded("refused", str(error))
+    replaced = {batch.id: f"The file was loaded again as {encoding}." for batch in same if batch.state != "refused"}
     for batch in _cut_off_versions(path, size, earlier):
-        reason = "The file was cut off in mid-line, and has since been finished."
-        batches.set_batch(connection, batch.id, state="withdrawn", reason=reason, run_id=None)
+        replaced[batch.id] = "The file was cut off in mid-line, and has since been finished."
+    for batch_id, reason in replaced.items():
+        batches.set_batch(connection, batch_id, state="withdrawn", reason=reason, run_id=None)
     return Loaded("loaded", f"{path.name}: {rows:,} rows.")
 
 
@@ -86,7 +89,7 @@ def _copy(connection: Connection, path: Path, about: dict[str, Any]) -> int:
     """One batch for each sheet or member. The next chunk is read and encoded while Postgres takes this one."""
     counts: dict[int, dict[str, int]] = {}
     batch_of_part: dict[str, int] = {}
-    chunks = read_chunks(path, CHUNK_ROWS)
+    chunks = read_chunks(path, CHUNK_ROWS, about["encoding"])
     total = 0
     with ThreadPoolExecutor(1) as copier:
         copying = copier.submit(int)

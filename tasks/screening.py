@@ -45,7 +45,7 @@ def recognise_fields(step: Step) -> Result:
         except Ambiguous as ambiguity:
             held.append(_hold(step, batch, str(ambiguity)))
             continue
-        batches.set_batch(connection, batch.id, survey=found.to_json())
+        batches.set_batch(connection, batch.id, survey=found.to_json(), fields=found.layout.recognised)
         fields = ", ".join(f"{field} = {header}" for field, header in found.layout.recognised.items())
         step.log(f"{batches.name_of(batch)}: {fields or 'no core field'}.")
     return {"batches": sorted(set(ids)), "held": held}

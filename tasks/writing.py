@@ -14,7 +14,9 @@ from carwash.tasks.step import Result, Step, step
 LISTING = pa.schema(
     {
         **dict.fromkeys(("listing_id", "source", "given_id"), bulk.TEXT),
-        "row_hash": pa.int64(), "last_seen": bulk.MOMENT, "cleaned_with": pa.int32(),
+        "row_hash": pa.int64(),
+        "last_seen": bulk.MOMENT,
+        "cleaned_with": pa.int32(),
     }
 )
 PRICE = pa.schema({"row": pa.int64(), "observed_at": bulk.MOMENT, "price": pa.float64(), "batch_id": pa.int32()})

@@ -13,8 +13,9 @@ import pyarrow as pa
 from carwash.bundle import Fetch, Pricer
 from carwash.columns import Catalogue
 from carwash.errors import UnreadableFile
-from carwash.parsing import Layout, ParseOptions, identify, parse, survey
+from carwash.parsing import Layout, identify, parse, survey
 from carwash.reading import Chunk, Reject, read_chunks
+from carwash.settings import MarketSettings
 
 CHUNK_ROWS = 20_000
 THREADS = 2
@@ -26,7 +27,7 @@ class Appraisal:
     columns: Catalogue
     fetch: Fetch
     source: str
-    options: ParseOptions
+    settings: MarketSettings
     precedents: Sequence[Layout]
     unreadable: list[Reject] = field(default_factory=list)
 
@@ -35,7 +36,7 @@ class Appraisal:
         header, layout = None, None
         started: deque[Future[pa.Table]] = deque()
         with ThreadPoolExecutor(THREADS) as threads:
-            for chunk in read_chunks(path, CHUNK_ROWS):
+            for chunk in read_chunks(path, CHUNK_ROWS, self.settings.of_source(self.source).encoding):
                 if layout is None:
                     header, layout = chunk.header, self._layout(path, chunk)
                 if chunk.header != header:
@@ -47,7 +48,7 @@ class Appraisal:
             yield from (future.result() for future in started)
 
     def _layout(self, path: Path, chunk: Chunk) -> Layout:
-        layout = survey(chunk.header, chunk.cells, self.options, self.precedents).layout
+        layout = survey(chunk.header, chunk.cells, self.settings.parse_options(self.source), self.precedents).layout
         known = {name for precedent in self.precedents for name in precedent.names} - {"price"}
         if not known & set(layout.names):
             raise UnreadableFile(

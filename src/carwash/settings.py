@@ -1,5 +1,6 @@
 """Settings: flags first, then `CARWASH_*` variables, then `carwash.toml`. None is required."""
 
+import codecs
 import os
 import re
 import tomllib
@@ -37,6 +38,13 @@ def _zone(name: str) -> str:
     return name
 
 
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError("use an encoding's name such as cp1250") from None
+
+
 MarketName = Annotated[str, AfterValidator(market_name)]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute()), Field(validate_default=True)]
 
@@ -52,6 +60,7 @@ class FeedSettings(BaseModel):
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal[".", ","] | None = None
     currency: str | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
 
     def overridden_by(self, other: "FeedSettings | None") -> dict[str, Any]:
         """These settings under the ones that `other` states; tables are merged."""
@@ -74,11 +83,15 @@ class MarketSettings(FeedSettings):
     stale_listings: int = Field(25_000, ge=0)
     keep_versions: int = Field(14, ge=2)
 
+    def of_source(self, source: str | None = None) -> FeedSettings:
+        """With no source, the market's own."""
+        merged = self.overridden_by(self.sources.get(source) if source else None)
+        return FeedSettings(**{key: merged[key] for key in FeedSettings.model_fields})
+
     def parse_options(self, source: str | None = None) -> "ParseOptions":
         from carwash.parsing import ParseOptions
 
-        merged = self.overridden_by(self.sources.get(source or DEFAULT))
-        return ParseOptions(**{key: merged[key] for key in FeedSettings.model_fields})
+        return ParseOptions(**self.of_source(source).model_dump(exclude={"encoding"}))
 
     def for_reading(self) -> dict[str, Any]:
         """The part whose change means that stored files are read again."""

@@ -34,11 +34,10 @@ def price(
         if bundle.pricer is None:
             raise UsageError(NO_MODEL)
         # The same source's newest files are the best guide to a file that is too short to explain itself.
-        surveys = sorted(reversed(batches.accepted_surveys(connection)), key=lambda b: b.source != settings.source)
+        surveys = sorted(batches.accepted_surveys(connection)[::-1], key=lambda b: b.source != settings.source)
         precedents = list(dict.fromkeys(Survey.from_json(batch.survey).layout for batch in surveys))
-        options = settings.of_market(settings.market).parse_options(settings.source)
-        fetch = models.fetcher(connection)
-        appraisal = Appraisal(bundle.pricer, bundle.catalogue, fetch, settings.source, options, precedents)
+        fetch, of_market = models.fetcher(connection), settings.of_market(settings.market)
+        appraisal = Appraisal(bundle.pricer, bundle.catalogue, fetch, settings.source, of_market, precedents)
         rows = write_table(counted(appraisal.of_file(file), "Valuing"), output)
     for reject in appraisal.unreadable[:5]:
         say(f"Line {reject.line} has no estimate: {reject.reason}", "yellow", err)
