@@ -1,0 +1,266 @@
+"""One column's cells as typed values, with a note for each cell that is not plainly what it says.
+
+Everything here works on the column's distinct values, and knows nothing of other columns.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from carwash.columns import Column
+from carwash.parsing import dates, headers
+from carwash.parsing.conventions import LITRES_BELOW
+from carwash.parsing.evidence import FALSE, FALSE_LETTERS, TRUE, TRUE_LETTERS
+from carwash.parsing.headers import TOPICS
+from carwash.parsing.layout import Reading
+from carwash.parsing.names import as_vins, known_make, split_name
+from carwash.parsing.numbers import Numbers, read_numbers
+from carwash.parsing.text import (
+    Codes,
+    Floats,
+    Mask,
+    as_mask,
+    blank,
+    distinct,
+    is_missing,
+    lengths,
+    matches,
+    tidy,
+    trim,
+    without_point_zero,
+)
+from carwash.parsing.units import MONEY, UNITS, convert, currency_meant, dimension_of, unit_spelled
+
+FIRST_CAR = 1886
+_OVERFLOWS = (2**31 - 1, -(2**31), 2**32 - 1, 2.0**63, -(2.0**63), -999, -9999, -99999)
+_NINES = (999_999, 9_999_999, 99_999_999, 999_999_999)
+_KEYBOARD = (1_111_111, 11_111_111, 111_111_111, 1_234_567, 12_345_678, 123_456_789, 1_234_567_890, 987_654_321)
+_JOKE_PRICES = (123, 1234, 123_456, 1_111_111_111, 9_999_999_999, *_KEYBOARD, *_NINES[2:])
+_BOOLEANS = pa.array([*TRUE, *TRUE_LETTERS, "1", "1.0", *FALSE, *FALSE_LETTERS, "0", "0.0"])
+_TRUES = len(TRUE) + len(TRUE_LETTERS) + 2
+
+
+class Notes:
+    """At most one fault for each cell. A later note replaces an earlier one."""
+
+    def __init__(self, size: int) -> None:
+        self.codes = np.zeros(size, np.int16)
+        self.texts = [("", "")]  # kind and reason, by code
+
+    def add(self, where: Mask, kind: str, reason: str) -> None:
+        if where.any():
+            self.codes[where] = len(self.texts)
+            self.texts.append((kind, reason))
+
+
+@dataclass
+class Typed:
+    values: Any  # a numpy array of numbers or dates, or an Arrow array of text or booleans
+    notes: Notes
+    strays: dict[str, Floats] = field(default_factory=dict)  # by unit: amounts that belong in another column
+
+    def take(self, codes: Codes) -> "Typed":
+        self.notes.codes = self.notes.codes[codes] if len(self.notes.texts) > 1 else np.zeros(len(codes), np.int16)
+        return Typed(self.values.take(codes), self.notes, {unit: each[codes] for unit, each in self.strays.items()})
+
+
+def read_column(cells: pa.Array, reading: Reading, column: Column, unit_cells: pa.Array | None, of_cars: bool) -> Typed:
+    if column.kind in ("text", "id"):  # nearly all distinct
+        return _read(trim(cells), reading, column, None, of_cars)
+    texts, codes = distinct(cells)
+    row_units = None
+    if unit_cells is not None and column.kind == "number":
+        units, unit_codes = distinct(unit_cells)
+        pairs, codes = np.unique(codes * len(units) + unit_codes, return_inverse=True)
+        texts, row_units = texts.take(pairs // len(units)), trim(units).take(pairs % len(units))
+    return _read(trim(texts), reading, column, row_units, of_cars).take(codes)
+
+
+def _read(texts: pa.Array, reading: Reading, column: Column, row_units: pa.Array | None, of_cars: bool) -> Typed:
+    notes = Notes(len(texts))
+    is_words = column.kind in ("category", "text")
+    missing = is_missing(texts, reading.real_marks if is_words else ())
+    if reading.part == "detail":
+        numbers = read_numbers(texts, reading.decimal_mark, TOPICS[reading.topic].dimensions)
+        return Typed(pa.array([affix.detail for affix in numbers.affixes], pa.string()).take(numbers.codes), notes)
+    notes.add(
+        missing & (lengths(texts) > 0),
+        "missing",
+        "no price given" if column.role == "price" else "a mark for a missing value",
+    )
+    if column.kind == "number":
+        return _numbers(texts, missing, reading, column, row_units, notes)
+    if column.kind == "date":
+        return Typed(_dates(texts, missing, reading, notes, of_cars), notes)
+    if column.kind == "boolean":
+        index = pc.index_in(pc.utf8_lower(texts), _BOOLEANS)
+        notes.add(as_mask(index.is_null()) & ~missing, "invalid", "neither yes nor no")
+        return Typed(pc.less(index, _TRUES), notes)
+    if column.name == "vin" and of_cars:
+        vins, valid = as_vins(texts)
+        notes.add(~valid & ~missing, "invalid", "not a VIN")
+        return Typed(blank(vins, ~valid), notes)
+    if column.kind == "category":
+        texts = _labels(tidy(texts), missing, reading, notes) if of_cars else tidy(texts)
+    return Typed(blank(texts, missing), notes)
+
+
+def _labels(texts: pa.Array, missing: Mask, reading: Reading, notes: Notes) -> pa.Array:
+    if reading.part in ("make", "model", "trim"):
+        return pa.array([getattr(split_name(text), reading.part) for text in texts.to_pylist()], pa.string())
+    if reading.name == "make":
+        written = texts.to_pylist()
+        makes = [known_make(text) or text for text in written]
+        # A source that writes every make in lower case has a style, not a fault in each row.
+        styled = [getattr(make, reading.letter_case)() if reading.letter_case else make for make in makes]
+        respelled = [text not in forms for text, *forms in zip(written, makes, styled, strict=True)]
+        notes.add(np.array(respelled, bool), "inconsistent", "another spelling of this make")
+        return pa.array(makes, pa.string())
+    if reading.topic == "fuel":
+        numeric = matches(texts, r"^\d[\d.,]*$")
+        if reading.twin:  # elsewhere the numbers may be the source's codes
+            notes.add(numeric, "invalid", "a number, not a fuel")
+            return blank(texts, numeric)
+    if reading.name == "model" or TOPICS[reading.topic].whole:
+        mangled = matches(texts, dates.EXCEL_RANGE) & ~missing
+        if mangled.any():
+            ranges = pa.array([_range_again(text) for text in texts.filter(mangled).to_pylist()])
+            restored = pc.replace_with_mask(texts, pa.array(mangled), ranges)
+            notes.add(as_mask(pc.not_equal(restored, texts)), "inconsistent", "a spreadsheet took it for a date")
+            texts = restored
+    return without_point_zero(texts) if TOPICS[reading.topic].whole or headers.mentions(reading.name, "code") else texts
+
+
+def _range_again(text: str) -> str:
+    day, name = re.findall(dates.EXCEL_RANGE, text)[0]
+    month = dates.MONTHS.get(name.lower())
+    return f"{int(day)}-{month}" if month else text
+
+
+def _dates(texts: pa.Array, missing: Mask, reading: Reading, notes: Notes, of_cars: bool) -> dates.Stamps:
+    stamps = dates.read_dates(texts, reading.date_order)
+    notes.add(np.isnat(stamps) & ~missing, "invalid", "not a date, or day and month in an unknown order")
+    if of_cars:
+        zero = np.isin(stamps, np.array(["1899-12-30", "1900-01-01"], "datetime64[us]"))
+        if reading.topic != "registration":
+            zero |= stamps == np.datetime64("1970-01-01")
+        latest = np.datetime64(str(dates.this_year() + (3 if reading.topic or reading.name == "listed_at" else 100)))
+        impossible = (stamps < np.datetime64(str(FIRST_CAR))) | (stamps >= latest)
+        notes.add(impossible, "invalid", "an impossible date")
+        notes.add(zero, "missing", "a program's empty date")
+        stamps[zero | impossible] = np.datetime64("NaT")
+    return stamps
+
+
+def _numbers(
+    texts: pa.Array, missing: Mask, reading: Reading, column: Column, row_units: pa.Array | None, notes: Notes
+) -> Typed:
+    topic = TOPICS[reading.topic]
+    dimensions = topic.dimensions or ((dimension_of(column.unit),) if column.unit else ())
+    numbers = read_numbers(texts, reading.decimal_mark, dimensions)
+    values = numbers.values.copy()
+    if reading.unit == "mil":  # here "mil" is the Scandinavian mile, not a thousand
+        values[as_mask(pc.ends_with(texts, "mil"))] /= 1000
+    if reading.topic == "year":
+        values = _years(texts, values, reading)
+    unread = np.isnan(values) & ~missing
+    if unread.any():
+        notes.add(unread, "invalid", "not a year" if reading.topic == "year" else "not a number")
+        notes.add(unread & numbers.where("bound"), "invalid", "a range, not a number")
+        notes.add(unread & numbers.where("instalment"), "invalid", "an instalment, not a price")
+
+    def refuse(where: Mask, kind: str, reason: str) -> None:
+        notes.add(where & ~np.isnan(values), kind, reason)
+        values[where] = np.nan
+
+    refuse(np.isin(values, _OVERFLOWS), "missing", "a program's mark for a missing number")
+    if topic.zero == "missing":
+        refuse(values == 0, "missing", "0 stands for a missing value")
+    if topic.range and topic.range[0] >= 0:
+        refuse(values == -1, "missing", "-1 stands for a missing value")
+    if reading.topic == "price":
+        refuse(((values > 0) & (values <= 1)) | np.isin(values, _JOKE_PRICES), "invalid", "a placeholder, not a price")
+    if reading.topic == "odometer":
+        refuse(np.isin(values, (*_NINES, *_KEYBOARD)), "missing", "a placeholder, not a reading")
+
+    strays = _to_one_unit(values, _units_of(numbers, values, reading, row_units), reading, column, notes)
+    low, high = (FIRST_CAR, dates.this_year() + 2) if reading.topic == "year" else topic.range or (-np.inf, np.inf)
+    refuse(
+        (values < low) | (values > high),
+        "invalid",
+        f"impossible: outside {low:,.12g} to {high:,.12g}".replace(",", "" if reading.topic == "year" else ","),
+    )
+    if topic.whole:
+        refuse(values != np.round(values), "invalid", "not a whole number")
+    return Typed(values, notes, strays)
+
+
+def _years(texts: pa.Array, values: Floats, reading: Reading) -> Floats:
+    """Years also from dates, from "2015/2016" and from the head of a name."""
+    others = ~((values >= 1000) & (values < 10_000) & (values == np.round(values))) & (values != 0)
+    if reading.date_order is None and reading.part == "whole":
+        others &= np.isnan(values)  # 20014 is a typing slip here, not a spreadsheet's day count
+    stamps = dates.read_dates(texts.filter(others), "dmy")
+    years = np.where(np.isnat(stamps), values[others], stamps.astype("datetime64[Y]").astype(np.int64) + 1970)
+    values[others] = years
+    spans = pc.extract_regex(texts, r"^(?P<year>(?:19|20)\d\d)(?: ?[-/] ?(?:19|20)\d\d| \(.*\))$").field("year")
+    has_span = np.isnan(values) & (lengths(spans.fill_null("")) > 0)
+    values[has_span] = pc.cast(spans.filter(has_span), pa.float64()).to_numpy()
+    return values
+
+
+def _units_of(numbers: Numbers, values: Floats, reading: Reading, row_units: pa.Array | None) -> dict[str, Mask]:
+    """Which values are in which unit: their own, else their row's, else the column's."""
+    found = {unit: numbers.in_unit(unit) for unit in numbers.units}
+    bare = numbers.in_unit(None)
+
+    def assign(unit: str, where: Mask) -> None:
+        found[unit] = found.get(unit, False) | where
+        bare[where] = False
+
+    if row_units is not None:
+        for spelling in pc.unique(row_units.filter(~is_missing(row_units))).to_pylist():
+            unit = unit_spelled(spelling, TOPICS[reading.topic].dimensions)
+            here = as_mask(pc.equal(row_units, spelling))
+            assign(unit.name if unit else spelling[:20], bare & here)
+            for sign in [sign for sign in found if unit and sign != unit.name == currency_meant(sign, unit.name)]:
+                assign(unit.name if unit else sign, found[sign] & here)  # "$" beside "CAD"
+                found[sign] = found[sign] & ~here
+    if reading.topic == "engine_size" and reading.unit in ("l", "cc"):
+        assign("l", bare & (values < LITRES_BELOW))
+        assign("cc", bare & (values >= 400))
+    if reading.unit:
+        assign(reading.unit, bare.copy())
+    return found
+
+
+def _to_one_unit(
+    values: Floats, units: dict[str, Mask], reading: Reading, column: Column, notes: Notes
+) -> dict[str, Floats]:
+    """Convert the values in place. Those of another dimension are blanked and returned."""
+    dimensions = TOPICS[reading.topic].dimensions or ((dimension_of(column.unit),) if column.unit else ())
+    strays = {}
+    for unit, where in units.items():
+        where = where & ~np.isnan(values)
+        dimension = dimension_of(unit) if unit in UNITS else None
+        if unit == column.unit or not where.any():
+            continue
+        if dimension not in dimensions and (dimensions or TOPICS[reading.topic].range):
+            strays[unit] = np.where(where, values, np.nan)
+            notes.add(where, "invalid", f"in {unit}, which does not belong in this column")
+            values[where] = np.nan
+        elif dimension == MONEY and (column.unit or reading.topic == "price"):
+            currency = currency_meant(
+                currency_meant(unit, reading.unit) if reading.unit not in (None, unit) else unit, column.unit
+            )
+            if column.unit and currency != column.unit:
+                notes.add(where, "invalid", f"in {currency}, but the market's currency is {column.unit}")
+                values[where] = np.nan
+        elif column.unit:
+            notes.add(where & (values != 0), "converted", f"from {unit} to {column.unit}")
+            values[where] = convert(values[where], unit, column.unit)
+    return strays

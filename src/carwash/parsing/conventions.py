@@ -1,0 +1,172 @@
+"""How a file writes its values: decimal mark, order of day and month, unit of bare numbers, marks that are values.
+
+A column's own cells decide first, then the settings, then the file's other columns, then earlier files.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, TypeVar
+
+import numpy as np
+import pyarrow.compute as pc
+
+from carwash.columns import Role
+from carwash.errors import Ambiguous
+from carwash.parsing import headers
+from carwash.parsing.headers import TOPICS
+from carwash.parsing.layout import DateOrder, DecimalMark, ParseOptions, Reading
+from carwash.parsing.numbers import Style
+from carwash.parsing.sample import Sample
+from carwash.parsing.text import CODES, NOTHING, PENDING, as_mask, matches
+from carwash.parsing.units import MONEY, SHARED_SIGNS, UNITS, currency_meant, unit_spelled
+
+_Choice = TypeVar("_Choice")
+_NEVER_IN_THOUSANDTHS = frozenset({"cc", "mm", "lb", "rpm", "hp", "PS", "Nm", "g/km"})
+_ALL_DIMENSIONS = tuple(dict.fromkeys(unit.dimension for unit in UNITS.values()))
+LITRES_BELOW = 20  # an engine's size without a unit is litres below this, and cubic centimetres above
+
+
+def _clear_winner(votes: Counter[_Choice]) -> _Choice | None:
+    return next((choice for choice, count in votes.items() if count > 0.8 * votes.total()), None)
+
+
+def _mark_votes(sample: Sample) -> Counter[DecimalMark]:
+    styles = sample.numbers().styles
+    return Counter({".": sample.count(styles == Style.DOT), ",": sample.count(styles == Style.COMMA)})
+
+
+def _order_votes(sample: Sample) -> Counter[DateOrder]:
+    votes: Counter[DateOrder] = Counter()
+    spelled = list(sample.spelled_dates.values())
+    for date in spelled:
+        if date.dmy is None or date.mdy is None:
+            votes["dmy" if date.dmy else "mdy"] += 1
+    if not votes:  # months that were given a day: always the first, over several years
+        orders: tuple[DateOrder, ...] = ("dmy", "mdy")
+        for order in orders:
+            read = {stamp for date in spelled if (stamp := date.under(order))}
+            if (
+                all(stamp.day == 1 for stamp in read)
+                and min(len({s.year for s in read}), len({s.month for s in read})) > 2
+            ):
+                votes[order] += 1
+    return votes
+
+
+class Conventions:
+    def __init__(self, samples: Sequence[Sample], options: ParseOptions, of_cars: bool) -> None:
+        self._samples, self._options, self._of_cars = samples, options, of_cars
+
+    @cached_property
+    def _file_mark(self) -> DecimalMark | None:
+        votes: Counter[DecimalMark | None] = Counter()
+        for sample in (sample for sample in self._samples if sample.is_numeric and sample.dates < 0.5):
+            styles = sample.numbers().styles
+            if mark := _clear_winner(_mark_votes(sample)):
+                votes[mark] += 1
+            elif self._of_cars and not {"price", "odometer"}.isdisjoint(headers.fields_named(sample.header)):
+                votes[","] += bool((styles == Style.DOUBTFUL_DOT).any())
+                votes["."] += bool((styles == Style.DOUBTFUL_COMMA).any())
+        return _clear_winner(votes)
+
+    @cached_property
+    def _file_order(self) -> DateOrder | None:
+        return _clear_winner(sum((_order_votes(sample) for sample in self._samples if sample.dates > 0.5), Counter()))
+
+    def decimal_mark(
+        self, sample: Sample, topic: str | None, role: Role, unit: str | None, earlier: Reading | None, matters: bool
+    ) -> DecimalMark | None:
+        own = _clear_winner(_mark_votes(sample))
+        styles, values = sample.numbers().styles, sample.numbers().values
+        doubtful = styles >= Style.DOUBTFUL_DOT
+        is_sum = role in ("price", "money") or (unit is not None and UNITS[unit].dimension == MONEY)
+        is_whole = TOPICS[topic].grouped or topic == "weight" or is_sum
+        if unit in _NEVER_IN_THOUSANDTHS or (is_whole and (self._of_cars or not own)):
+            # Cents do not make 12.500 a fraction. Only other cells with three decimals do, or a column of small sums.
+            fine = sample.share(matches(sample.texts, r"^\D*(?:(?:0|\d{4,})[.,]\d{3}|\d+[.,]\d{4,})\D*$"))
+            small = sample.share((styles > Style.SILENT) & ~doubtful & (values < 100))
+            return own if fine > 0.2 or small > 0.03 else None
+        if mark := own or self._options.decimal_mark:
+            return mark
+        hundreds = (styles == Style.SILENT) & (values >= 100) & (values < 1000)
+        if doubtful.any() and hundreds.any() and topic != "engine_size" and not (values[~doubtful] >= 1000).any():
+            return None  # 950 beside 1.050
+        if mark := self._file_mark or (earlier.decimal_mark if earlier else None):
+            return mark
+        commas = styles == Style.DOUBTFUL_COMMA
+        if commas.any() and matters and topic is None and earlier is None:
+            raise Ambiguous(
+                f"In {sample.header!r}, the comma of {sample.texts.filter(commas)[0].as_py()!r} may group thousands or "
+                'mark decimals. Add to carwash.toml: decimal_mark = "." (for thousands) or decimal_mark = ","'
+            )
+        return "."
+
+    def date_order(self, sample: Sample, earlier: Reading | None) -> DateOrder | None:
+        """None where no cell of the sample depends on the order."""
+        votes = _order_votes(sample)
+        order = _clear_winner(votes) or self._options.date_order or (None if votes else self._file_order)
+        order = order or (earlier.date_order if earlier else None)
+        for index, date in sample.spelled_dates.items():
+            if date.under(order) is None:
+                raise Ambiguous(
+                    f"In {sample.header!r}, no row settles whether {sample.texts[index].as_py()!r} has the day or the "
+                    'month first. Add to carwash.toml: date_order = "dmy" or date_order = "mdy"'
+                )
+        return order
+
+    def unit(self, sample: Sample, topic: str | None, role: Role, given: str | None) -> str | None:
+        """The unit of the column's bare numbers."""
+        dimensions = TOPICS[topic].dimensions or ((MONEY,) if role in ("price", "money") else ())
+        if given is not None and (unit := unit_spelled(given, dimensions)):
+            return unit.name
+        written = sample.units(dimensions)
+        ranked = sorted(written, key=lambda name: (-written[name], name))
+        in_header = headers.unit_in(sample.header, dimensions or (_ALL_DIMENSIONS if written else ()))
+        common = ranked[0] if ranked and (dimensions or written[ranked[0]] > sample.filled / 20) else None
+        if MONEY in dimensions:
+            # A few cells that name a currency among many that do not are the exceptions.
+            usual = common if written.total() > len(sample.amounts) / 2 else None
+            sign = in_header or usual or self._options.currency_code
+            spelled_out = next((code for code in ranked if code in SHARED_SIGNS.get(sign or "", ())), None)
+            expected = spelled_out or self._options.currency_code
+            return currency_meant(sign, expected) if sign and expected else sign
+        if topic == "engine_size" and not in_header and written.total() <= len(sample.amounts) / 2:
+            bare = sample.numbers().in_unit(None)
+            styles, values = sample.numbers().styles, sample.numbers().values
+            litres = sample.count(bare & ((values < LITRES_BELOW) | (styles == Style.DOUBTFUL_DOT)))
+            return common if not bare.any() else "l" if litres > sample.count(bare) / 2 else "cc"
+        if not dimensions and not written and self._of_cars:
+            return _unit_at_end(sample.header)
+        return in_header or common
+
+
+def _unit_at_end(header: str) -> str | None:
+    """The unit in a header such as `top_speed_mph`. Single letters and `in` are more often something else."""
+    words = headers.words_of(header)
+    unit = unit_spelled(words[-1]) if len(words) > 1 and len(words[-1]) > 1 and words[-1] != "in" else None
+    return unit.name if unit and unit.dimension != MONEY else None
+
+
+def real_marks(sample: Sample, name: str, topic: str | None, role: Role) -> tuple[str, ...]:
+    """The marks of a missing value that mean something else in this column, should it be one of words."""
+    if name in ("vin", "make", "model", "trim") or TOPICS[topic].of_car:
+        return ()
+    # NA among EU and APAC is a code. Among other words it is what R writes for a gap.
+    has_codes = sample.share(matches(sample.texts, r"^[A-Z]{1,5}$")) > 0.5 or role == "location"
+    return (
+        *(NOTHING if role != "location" else ()),
+        *(CODES if has_codes else CODES[1:]),
+        *PENDING,
+        *(("-", "--") if sample.among(["+", "++"]).any() else ()),
+    )
+
+
+def letter_case(sample: Sample) -> Literal["lower", "upper"] | None:
+    if sample.share(as_mask(pc.utf8_is_lower(sample.texts))) > 0.8:
+        return "lower"
+    return (
+        "upper"
+        if sample.share(as_mask(pc.utf8_is_upper(sample.texts)) & (np.asarray(pc.utf8_length(sample.texts)) > 3)) > 0.5
+        else None
+    )

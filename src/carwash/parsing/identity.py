@@ -1,0 +1,226 @@
+"""Who a row is: its listing's id, a hash that shows whether it changed, and the vehicle behind relistings.
+
+A hash is a sum over the row's cells of a mix of column name and value, so that the order of the columns and empty
+columns make no difference. Hashes are stored: changing how they are made turns every listing without an id into a new one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from carwash.columns import CORE
+from carwash.parsing import headers
+from carwash.parsing.dates import read_dates, this_year
+from carwash.parsing.headers import TOPICS
+from carwash.parsing.layout import Layout, Reading
+from carwash.parsing.names import as_vins, known_make
+from carwash.parsing.numbers import read_numbers
+from carwash.parsing.observing import as_strings
+from carwash.parsing.text import Mask, as_mask, blank, distinct, is_missing, lengths, matches, trim, without_point_zero
+
+Hashes = NDArray[np.uint64]
+
+_ROUNDED_BY_SPREADSHEET = r"^\d[.,]\d+E\+\d\d$"  # 1.23457E+16 stands for many ids
+_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+
+
+def _mix(hashes: Hashes, name: str) -> Hashes:
+    """SplitMix64's finaliser, keyed by a column's name."""
+    mixed = hashes ^ np.uint64(xxh3_64_intdigest(name.encode()))
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def _hash_texts(texts: pa.Array) -> Hashes:
+    as_bytes = texts.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    return np.fromiter(map(xxh3_64_intdigest, as_bytes), np.uint64, len(texts))
+
+
+def _hash_numbers(values: NDArray[np.float64]) -> Hashes:
+    return (values + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
+
+
+def _as_hex(hashes: Hashes) -> pa.Array:
+    digits = _HEX_DIGITS[(hashes[:, None] >> np.arange(60, -4, -4, dtype=np.uint64)) & np.uint64(15)]
+    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(hashes), [None, pa.py_buffer(digits)]).cast(
+        pa.string()
+    )
+
+
+def identify(cells: Sequence[pa.Array], layout: Layout) -> pd.DataFrame:
+    """For each row: given_id, has_id, row_hash, observed_at, and the reason to reject it."""
+    rows = len(cells[0]) if cells else 0
+    own_ids = _own_ids(cells, layout, rows)
+    ids = _or_vins(own_ids, cells, layout)
+    has_id = as_mask(ids.is_valid())
+    if not has_id.all():
+        nameless = cells if not has_id.any() else [column.filter(~has_id) for column in cells]
+        hashes = np.zeros(rows, np.uint64)
+        hashes[~has_id] = _hash_of_car(nameless, layout)
+        ids = pc.coalesce(ids, _as_hex(hashes))
+    return pd.DataFrame(
+        {
+            "given_id": as_strings(ids),
+            "has_id": has_id,
+            "row_hash": _hash_of_row(cells, layout, rows).view(np.int64),
+            "observed_at": _observed_at(cells, layout, rows),
+            "reject": as_strings(_rejects(cells, layout, has_id, as_mask(own_ids.is_valid()))),
+        }
+    )
+
+
+def _unless_shared(ids: pa.Array, unusable: Mask, layout: Layout) -> pa.Array:
+    if layout.placeholders:
+        unusable = unusable | as_mask(pc.is_in(pc.ascii_upper(ids), pa.array(layout.placeholders)))
+    return blank(ids, unusable)
+
+
+def _own_ids(cells: Sequence[pa.Array], layout: Layout, rows: int) -> pa.Array:
+    ids = pa.nulls(rows, pa.string())
+    for position in layout.id_positions:
+        if ids.null_count:
+            texts = without_point_zero(trim(cells[position])).cast(pa.string())
+            ids = pc.coalesce(
+                ids, _unless_shared(texts, is_missing(texts) | matches(texts, _ROUNDED_BY_SPREADSHEET), layout)
+            )
+    return ids
+
+
+def _or_vins(ids: pa.Array, cells: Sequence[pa.Array], layout: Layout) -> pa.Array:
+    position = layout.position("vin")
+    if position is None or not layout.vin_identifies or not ids.null_count:
+        return ids
+    vins, valid = as_vins(trim(cells[position]))
+    return pc.coalesce(ids, _unless_shared(vins.cast(pa.string()), ~valid, layout))
+
+
+def _hash_of_row(cells: Sequence[pa.Array], layout: Layout, rows: int) -> Hashes:
+    names = {reading.position: reading.name for reading in reversed(layout.readings)}
+    names |= dict.fromkeys(layout.id_positions[:1], "listing_id")
+    ignored = {*layout.counters, layout.position("observed_at")}
+    total = np.zeros(rows, np.uint64)
+    for position, column in enumerate(cells):
+        if position not in ignored:
+            # Descriptions and links hardly repeat, so finding the distinct ones would only hash them twice.
+            texts, codes = (column, slice(None)) if column.nbytes > 60 * rows else distinct(column)
+            total += (_mix(_hash_texts(texts), names.get(position, "")) * (lengths(texts) > 0))[codes]
+    return total
+
+
+def _hash_of_car(cells: Sequence[pa.Array], layout: Layout) -> Hashes:
+    total = np.zeros(len(cells[0]), np.uint64)
+    # Of the columns that are read from one header, the first stands for all.
+    readings = {reading.position: reading for reading in reversed(layout.readings)}
+    for reading in readings.values():
+        if reading.identifies or not layout.of_cars:
+            texts, codes = distinct(cells[reading.position])
+            total += _hash_meanings(trim(texts), reading)[codes]
+    return total
+
+
+def _hash_meanings(texts: pa.Array, reading: Reading) -> Hashes:
+    """Hashes that survive another way of writing: `12.500 km` is `12500`, and `VW` is `Volkswagen`.
+
+    They do not depend on the column's kind, which later files may change.
+    """
+    if reading.name == "make":
+        texts = pa.array([known_make(text) or text for text in texts.to_pylist()], pa.string())
+    numbers = read_numbers(texts, reading.decimal_mark, TOPICS[reading.topic].dimensions)
+    hashes = _hash_numbers(numbers.values)
+    words = ~numbers.where("amount") | numbers.with_detail | (lengths(texts) > 15) & as_mask(pc.ascii_is_decimal(texts))
+    hashes[words] = _hash_texts(pc.utf8_lower(texts.filter(words)))
+    if reading.topic == "registration":
+        stamps = read_dates(texts, reading.date_order)
+        hashes = np.where(np.isnat(stamps), hashes, stamps.view(np.uint64))
+    return _mix(hashes, reading.name) * ~is_missing(texts)
+
+
+def _observed_at(cells: Sequence[pa.Array], layout: Layout, rows: int) -> NDArray[np.datetime64]:
+    if layout.observed_at is None:
+        return np.full(rows, np.datetime64("NaT"), "datetime64[us]")
+    texts, codes = distinct(cells[layout.observed_at.position])
+    stamps = read_dates(trim(texts), layout.observed_at.date_order)
+    # A crawl date in the far future would win over every real one.
+    stamps[(stamps < np.datetime64("1990")) | (stamps >= np.datetime64(str(this_year() + 2)))] = np.datetime64("NaT")
+    return stamps[codes]
+
+
+def _rejects(cells: Sequence[pa.Array], layout: Layout, has_id: Mask, has_own_id: Mask) -> pa.Array:
+    def says(readings: list[Reading], among: Mask) -> Mask:
+        found = np.zeros(len(among), bool)
+        for reading in readings:  # mostly the first column settles all but a few rows
+            open_rows = np.flatnonzero(among & ~found)
+            if len(open_rows):
+                found[open_rows] = ~is_missing(trim(cells[reading.position].take(open_rows)))
+        return found
+
+    everywhere = np.ones(len(has_id), bool)
+    about_car = [
+        r
+        for r in layout.readings
+        if r.name in ("make", "model", "trim", "year") or (TOPICS[r.topic].of_car and r.name != "price")
+    ]
+    usable = says(about_car if layout.of_cars else list(layout.readings), everywhere)
+    usable |= says([reading for reading in layout.readings if reading.name == "price"], has_id & ~usable)
+    usable |= says([reading for reading in layout.readings if reading.name == "vin"], has_own_id & ~usable)
+    repeats_header = everywhere & (len(cells) > 1)
+    for column, header in zip(cells, layout.header, strict=True):
+        if header and repeats_header.any():
+            repeats_header &= as_mask(pc.equal(column, header))
+    reasons = pa.array([None, "says nothing about a car" if layout.of_cars else "has no values", "repeats the header"])
+    return reasons.take(np.where(repeats_header, 2, ~usable))
+
+
+def vehicle_ids(values: pd.DataFrame, fallback: pd.Series) -> pd.Series:
+    """One id for all listings of a vehicle: its valid VIN, else a fingerprint, else the fallback.
+
+    Make, model, year and an exact odometer are a fingerprint. A round odometer is shared by many cars, so it counts only
+    together with everything else that is known about the car and its place. New cars have no fingerprint.
+    """
+    core = values.reindex(columns=list(CORE))
+    odometer = core["odometer"].to_numpy(float, na_value=np.nan)
+    base = _hash_columns(core, ["make", "model", "year", "odometer"])[0]
+    is_used = (odometer >= 1000) & core["year"].notna().to_numpy()
+    is_exact = is_used & (odometer % 100 != 0) & core["model"].notna().to_numpy()
+    further = [str(name) for name in values.columns if name == "trim" or _tells_cars_apart(str(name))]
+    details, known = _hash_columns(values, further)
+    fingerprints = _as_hex(np.where(is_exact, base, base + details))
+    ids = blank(fingerprints, ~(is_exact | (is_used & (known >= 3))))
+    vins, valid = as_vins(_as_arrow(core["vin"]).fill_null(""))
+    ids = pc.coalesce(blank(vins, ~valid), ids, _as_arrow(fallback))
+    return pd.Series(as_strings(ids), index=values.index, name="vehicle_id")
+
+
+def _tells_cars_apart(name: str) -> bool:
+    return name not in CORE and (TOPICS[headers.topic_of(name)].of_car or headers.role_of(name) == "location")
+
+
+def _as_arrow(column: pd.Series) -> pa.Array:
+    return (
+        pa.Table.from_pandas(column.astype("str").to_frame("text"), preserve_index=False)[0]
+        .combine_chunks()
+        .cast(pa.string())
+    )
+
+
+def _hash_columns(frame: pd.DataFrame, names: Sequence[str]) -> tuple[Hashes, NDArray[np.int64]]:
+    """The hash of each row's typed values, and how many of them are known."""
+    total, known = np.zeros(len(frame), np.uint64), np.zeros(len(frame), np.int64)
+    for name in names:
+        column, is_known = frame[name], frame[name].notna().to_numpy()
+        if column.dtype.kind == "M":
+            hashes = column.to_numpy("datetime64[us]").view(np.uint64)
+        elif column.dtype.kind in "fiu":
+            hashes = _hash_numbers(column.to_numpy(float, na_value=np.nan))
+        else:
+            texts, codes = distinct(_as_arrow(column).fill_null(""))
+            hashes = _hash_texts(pc.utf8_lower(texts))[codes]
+        total += _mix(hashes, name) * is_known
+        known += is_known
+    return total, known

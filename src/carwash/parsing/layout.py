@@ -1,0 +1,124 @@
+"""The settings for parsing, and the decisions about one file that parsing follows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from carwash.columns import CORE, Kind
+from carwash.errors import UsageError
+from carwash.parsing.units import MONEY, UNITS, unit_spelled
+
+DateOrder = Literal["dmy", "mdy"]
+DecimalMark = Literal[".", ","]
+Part = Literal[
+    "whole",
+    "make",  # this and the next two are cut out of a name such as "Maruti Swift VDI"
+    "model",
+    "trim",
+    "year",  # of a date, or at the head of a name
+    "copy",  # a date that also keeps its own column
+    "detail",  # the words after a number: "Turbo" in "2.0 Turbo"
+]
+
+
+@dataclass(frozen=True)
+class ParseOptions:
+    """What the user says about a source. docs/feeds.md describes each setting."""
+
+    fields: Mapping[str, str] = field(default_factory=dict)
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+    currency: str | None = None
+
+    def __post_init__(self) -> None:
+        _check("date_order", self.date_order, (None, *get_args(DateOrder)))
+        _check("decimal_mark", self.decimal_mark, (None, *get_args(DecimalMark)))
+        for name, kind in self.kinds.items():
+            _check(f"The kind of {name!r}", kind, (CORE[name].kind,) if name in CORE else get_args(Kind))
+        for header, unit in self.units.items():
+            if unit_spelled(unit) is None:
+                known = ", ".join(name for name in UNITS if UNITS[name].dimension != MONEY)
+                raise UsageError(
+                    f"The unit {unit!r} of {header!r} is unknown. Use a currency's code or one of {known}."
+                )
+        if self.currency is not None and self.currency_code is None:
+            raise UsageError(f"The currency {self.currency!r} is unknown. Use a code such as EUR or USD.")
+
+    @property
+    def currency_code(self) -> str | None:
+        unit = unit_spelled(self.currency or "", (MONEY,))
+        return unit.name if unit and unit.dimension == MONEY else None
+
+
+def _check(setting: str, value: str | None, allowed: tuple[str | None, ...]) -> None:
+    if value not in allowed:
+        raise UsageError(f"{setting} must be {' or '.join(repr(each) for each in allowed if each)}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one column of `clean` is read from one header."""
+
+    name: str
+    position: int
+    part: Part = "whole"
+    topic: str | None = None
+    unit: str | None = None  # of numbers that have none
+    unit_position: int | None = None  # a column that gives each row's unit
+    decimal_mark: DecimalMark | None = "."  # decides 1.234 and 1,234 only; with None both are thousands
+    date_order: DateOrder | None = None
+    real_marks: tuple[str, ...] = ()  # marks of a missing value that are values in this column
+    letter_case: Literal["lower", "upper"] | None = None  # in which the source writes all its makes
+    twin: str | None = None  # a numbered column, such as `mileage2`, that has the value where this one has none
+    identifies: bool = True  # stays the same while the car is listed
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is read. It holds no counts, so that most nights of a feed have equal layouts."""
+
+    header: tuple[str, ...]
+    readings: tuple[Reading, ...]
+    of_cars: bool = True  # whether what is known about cars applies
+    id_positions: tuple[int, ...] = ()  # the listing's id, then its link for rows that have no id
+    vin_identifies: bool = True
+    placeholders: tuple[str, ...] = ()  # ids and VINs that different cars of the file share
+    observed_at: Reading | None = None
+    counters: tuple[int, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The catalogue's columns that this file sends."""
+        return tuple(reading.name for reading in self.readings)
+
+    @property
+    def recognised(self) -> dict[str, str]:
+        """The header of each core field, of `listing_id` and of `observed_at`."""
+        positions = {name: self.position(name) for name in ("listing_id", *CORE, "observed_at")}
+        return {name: self.header[position] for name, position in positions.items() if position is not None}
+
+    def reading(self, name: str) -> Reading | None:
+        return next((reading for reading in self.readings if reading.name == name), None)
+
+    def position(self, name: str) -> int | None:
+        """The index of the header that a column is read from. Several columns may be read from one."""
+        if name == "listing_id":
+            return self.id_positions[0] if self.id_positions else None
+        reading = self.observed_at if name == "observed_at" else self.reading(name)
+        return reading.position if reading else None
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Layout":
+        """The inverse of `dataclasses.asdict`."""
+        observed_at = stored["observed_at"]
+        nested = {
+            "readings": tuple(Reading(**_with_tuples(reading)) for reading in stored["readings"]),
+            "observed_at": observed_at and Reading(**_with_tuples(observed_at)),
+        }
+        return cls(**(_with_tuples(stored) | nested))
+
+
+def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}

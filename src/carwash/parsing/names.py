@@ -1,0 +1,73 @@
+"""Makes, VINs, and names that hold make, model and trim together."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from carwash.parsing.text import Mask, matches
+from carwash.parsing.vocabulary import entries, load, squeeze
+
+_MAKES = {
+    squeeze(spelling): make for make, others in load("makes")["makes"].items() for spelling in (make, *entries(others))
+}
+_OPENERS, _CLOSERS, _MODELS = (
+    frozenset(map(squeeze, entries(load("makes")[key]))) for key in ("openers", "closers", "models")
+)
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_VIN = r"^[A-HJ-NPR-Z0-9]{17}$"
+# All digits, all letters, masked, or typed by running along the keyboard. Europe has no check digit to test.
+_NO_VIN = r"^\d+$|^[A-Z]+$|XXXXX|^0?12345|^ABCDE|^0000|^11111|^99999|^AAAAA"
+
+
+class Name(NamedTuple):
+    year: str | None
+    make: str | None
+    model: str | None
+    trim: str | None
+
+
+@lru_cache(maxsize=65_536)
+def known_make(text: str) -> str | None:
+    return _MAKES.get(squeeze(text))
+
+
+@lru_cache(maxsize=65_536)
+def split_name(text: str) -> Name:
+    """Cut "2014 Maruti Swift Dzire VDI" into its parts. Without a known make at its head, it begins with the model."""
+    words = text.replace("_", " ").split()
+    year = words.pop(0) if len(words) > 1 and _YEAR.fullmatch(words[0]) and known_make_at(words[1:]) else None
+    make = None
+    if size := known_make_at(words):
+        make, words = known_make(" ".join(words[:size])), words[size:]
+    while words and not squeeze(words[0]):
+        words.pop(0)
+    size = _model_size(words)
+    return Name(year, make, " ".join(words[:size]) or None, " ".join(words[size:]) or None)
+
+
+def known_make_at(words: list[str]) -> int:
+    """How many of the first words are a make."""
+    return next((size for size in (3, 2, 1) if size <= len(words) and known_make(" ".join(words[:size]))), 0)
+
+
+def _model_size(words: list[str]) -> int:
+    keys = [squeeze(word) for word in words[:3]]
+    if len(keys) == 3 and keys[2] and "".join(keys) in _MODELS:
+        return 3
+    if len(keys) < 2 or not keys[1]:
+        return 1
+    lettered = len(keys[0]) == 1 and keys[0].isalpha() and words[1].isdecimal()  # "C 220"
+    return 2 if keys[0] in _OPENERS or keys[1] in _CLOSERS or keys[0] + keys[1] in _MODELS or lettered else 1
+
+
+def as_vins(texts: pa.Array) -> tuple[pa.Array, Mask]:
+    """Trimmed texts in upper case, and which of them are valid VINs."""
+    vins = pc.ascii_upper(texts)
+    valid = matches(vins, _VIN)
+    if not valid.all():
+        vins = pc.replace_substring_regex(vins, "[ -]", "")
+        valid = matches(vins, _VIN)
+    return vins, valid & ~matches(vins, _NO_VIN)

@@ -1,0 +1,269 @@
+"""Which column is which field, from headers and values together.
+
+A header proposes, and the values may veto: `mileage` in kmpl is no odometer. Where no header names a field, values that
+can be nothing else (VINs, makes, distances) find it in any language. Ids are chosen in `keys.py`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from carwash.errors import Ambiguous
+from carwash.parsing import headers, keys
+from carwash.parsing.dates import this_year
+from carwash.parsing.headers import LIKELY, SURE, WEAK
+from carwash.parsing.layout import Part
+from carwash.parsing.sample import Sample
+from carwash.parsing.units import MONEY, UNITS, unit_spelled
+
+_BY_VALUES = WEAK + 1
+
+
+@dataclass
+class Recognised:
+    fields: dict[str, Sample] = field(default_factory=dict)  # fields that are a whole column
+    derived: dict[str, tuple[Sample, Part]] = field(default_factory=dict)  # fields that are read out of another column
+    given: frozenset[str] = frozenset()  # the names that the user chose
+    is_listings: bool = False
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.fields or name in self.derived
+
+    def source(self, name: str) -> Sample | None:
+        return self.derived[name][0] if name in self.derived else self.fields.get(name)
+
+
+def _fits_odometer(sample: Sample, rank: int) -> bool:
+    if sample.share_in("economy") > 0.5 or headers.unit_in(sample.header, ("economy", "power")) in ("mpg", "km/l"):
+        return False
+    if rank == _BY_VALUES:
+        return sample.share_in("distance") > 0.8 and sample.median > 2000
+    if rank == WEAK:
+        return sample.median > 2000
+    return not (_is_small(sample) and np.mean(sample.amounts % 1 > 0) > 0.25)
+
+
+def _is_small(sample: Sample) -> bool:
+    """Whether the numbers could be fuel economy, under a header and in cells that name no distance."""
+    stated = sample.share_in("distance") > 0 or headers.unit_in(sample.header, ("distance",))
+    return not stated and len(sample.amounts) > 0 and bool(np.quantile(sample.amounts, 0.9) < 150)
+
+
+def _fits_price(sample: Sample, rank: int) -> bool:
+    if rank == _BY_VALUES:
+        unknown = headers.role_of(sample.header) == "attribute" and not headers.mentions(sample.header, "attribute")
+        return unknown and sample.share_in(MONEY) > 0.8 and sample.median > 2000
+    return rank < WEAK or sample.is_numeric
+
+
+def _fits_year(sample: Sample, rank: int) -> bool:
+    if rank == _BY_VALUES:
+        return sample.years > 0.95 and sample.median > 1990 and sample.median % 100 > 0
+    return rank == SURE or not sample.filled or sample.years + sample.dates > 0.5
+
+
+def _fits_date(sample: Sample, rank: int) -> bool:
+    return rank < WEAK and (sample.dates > 0.5 or not sample.filled)
+
+
+def _fits_title(sample: Sample, rank: int) -> bool:
+    return sample.names > (0.8 if rank == _BY_VALUES else 0.5)
+
+
+def _fits_model(sample: Sample, rank: int) -> bool:
+    # In some countries the "model" is the model year. Peugeot's 2008 is not.
+    return rank < _BY_VALUES and not (sample.years > 0.9 and len(sample.texts) > 1)
+
+
+def _fits_unit(dimension: str) -> Callable[[Sample, int], bool]:
+    def fits(sample: Sample, rank: int) -> bool:
+        if rank == _BY_VALUES or not 0 < len(sample.texts) < len(UNITS):
+            return False
+        units = [unit_spelled(text, (dimension,)) for text in sample.texts.to_pylist()]
+        return sample.share(np.array([unit is not None and unit.dimension == dimension for unit in units])) > 0.5
+
+    return fits
+
+
+# In the order in which fields choose their column.
+_FITS: dict[str, Callable[[Sample, int], bool]] = {
+    "vin": lambda sample, rank: rank == SURE or sample.vins > 0.7,
+    "make": lambda sample, rank: rank == SURE or sample.makes > (0.8 if rank == _BY_VALUES else 0.5),
+    "model": _fits_model,
+    "trim": lambda _, rank: rank < _BY_VALUES,
+    "odometer": _fits_odometer,
+    "price": _fits_price,
+    "year": _fits_year,
+    "listed_at": _fits_date,
+    "observed_at": _fits_date,
+    "title": _fits_title,
+    "currency": _fits_unit(MONEY),
+    "odometer_unit": _fits_unit("distance"),
+}
+
+
+def recognise(
+    samples: Sequence[Sample],
+    given: Mapping[int, str],
+    currency: str | None,
+    derived: Mapping[str, tuple[Sample, Part]],
+    trusted: bool,
+    strict: bool = True,
+) -> Recognised:
+    """Find the fields that are not `given` (by position) or `derived` already.
+
+    A `trusted` file is known to hold cars. Unless `strict`, the first of two possible prices or odometers is taken.
+    """
+    found = Recognised({name: samples[at] for at, name in given.items()}, dict(derived), frozenset(given.values()))
+    free = [sample for sample in samples if sample.position not in given]
+    ties: dict[str, list[Sample]] = {}
+    for by_values in (False, True):
+        for name in _FITS:
+            if name not in found and (best := _candidates(name, free, by_values)):
+                ties[name] = best = _narrow(name, best, currency)
+                if not by_values or len(best) == 1:
+                    found.fields[name] = best[0]
+                    free.remove(best[0])
+    _derive(found, free)
+    found.is_listings = trusted or _is_listings(found, samples)
+    if not found.is_listings:
+        return _plain_table(found, samples, given)
+    for name in ("price", "odometer"):
+        if strict and name in found and len(ties.get(name, ())) > 1:
+            first, second = (sample.header for sample in ties[name][:2])
+            raise Ambiguous(
+                f"Both {first!r} and {second!r} could be the {name}. Say which in carwash.toml, under [fields]: "
+                f'"{first}" = "{name}"'
+            )
+    return found
+
+
+def _rank(name: str, sample: Sample) -> int | None:
+    rank = headers.fields_named(sample.header).get(name)
+    if rank is None and name == "price" and headers.mentions(sample.header, "a_price"):
+        return None if headers.mentions(sample.header, "other_price") else WEAK
+    return rank
+
+
+def _candidates(name: str, free: list[Sample], by_values: bool) -> list[Sample]:
+    """The columns that fit the field best, in an order that does not depend on the file's."""
+    if by_values:
+        ranked = [(_BY_VALUES, sample) for sample in free if _is_unexplained(sample, name)]
+    else:
+        ranked = [(rank, sample) for sample in free if (rank := _rank(name, sample)) is not None]
+    ranked = [(rank, sample) for rank, sample in ranked if _FITS[name](sample, rank)]
+    if name == "odometer" and any(sample.filled and not _is_small(sample) for _, sample in ranked):
+        ranked = [(rank, sample) for rank, sample in ranked if not _is_small(sample)]
+    elif name == "odometer" and _has_old_cars(free):
+        ranked = [(rank, sample) for rank, sample in ranked if not _is_economy_of_old_cars(sample)]
+    best = min((rank for rank, _ in ranked), default=None)
+    return sorted((sample for rank, sample in ranked if rank == best), key=lambda each: (len(each.header), each.header))
+
+
+def _has_old_cars(samples: list[Sample]) -> bool:
+    years = (sample for sample in samples if "year" in headers.fields_named(sample.header) and sample.years > 0.5)
+    return any(np.ptp(np.quantile(year.amounts, [0.1, 0.9])) > 3 and year.median < this_year() - 3 for year in years)
+
+
+def _is_economy_of_old_cars(sample: Sample) -> bool:
+    return sample.filled >= 20 and _is_small(sample) and sample.median >= 8 and "odo" not in sample.header.lower()
+
+
+def _is_unexplained(sample: Sample, name: str) -> bool:
+    """Whether the header leaves open what the column is."""
+    named = set(headers.fields_named(sample.header)) - {"counter"} - ({"model"} if name == "year" else set())
+    return not named and headers.topic_of(sample.header) is None and headers.role_of(sample.header) == "attribute"
+
+
+def _narrow(name: str, tied: list[Sample], currency: str | None) -> list[Sample]:
+    """Drop the rivals between which the choice is clear, or does not matter."""
+    if len(tied) == 1:
+        return tied
+    tied = [sample for sample in tied if sample.filled] or tied[:1]
+    if name in ("price", "odometer"):
+        tied = [sample for sample in tied if sample.is_numeric] or tied[:1]
+    if name == "price" and currency:
+        tied = [sample for sample in tied if currency in _units(sample, MONEY)] or tied
+    first = tied[0]
+    return [first, *(sample for sample in tied[1:] if not _say_the_same(first, sample, name))]
+
+
+def _units(sample: Sample, dimension: str) -> set[str]:
+    return {*sample.units((dimension,)), *filter(None, [headers.unit_in(sample.header, (dimension,))])}
+
+
+def _say_the_same(first: Sample, other: Sample, name: str) -> bool:
+    if first.header == other.header or (
+        name == "odometer" and len(_units(first, "distance") | _units(other, "distance")) > 1
+    ):
+        return True
+    both = (first.codes >= 0) & (other.codes >= 0)
+    ours, theirs = (sample.numbers().values[sample.codes[both]] for sample in (first, other))
+    return bool(both.any() and np.mean(ours == theirs) > 0.9)
+
+
+def _derive(found: Recognised, free: list[Sample]) -> None:
+    """Find the core fields that have no column of their own inside other columns."""
+    title, make, model = (found.fields.get(name) for name in ("title", "make", "model"))
+    parts: tuple[Part, ...] = ("make", "model", "trim")
+    if make and not model and not title and make.names > 0.5:  # "Maruti Swift" under "brand"
+        title = found.fields.pop("make")
+    elif model and (
+        (not make and model.names > 0.5) or ("trim" not in found and model.filled >= 10 and model.long_names > 0.8)
+    ):
+        title = found.fields.pop("model")
+    if title:
+        found.derived |= {
+            part: (title, part) for part in parts if part not in found and (part != "trim" or "model" not in found)
+        }
+
+    by_topic = {
+        headers.topic_of(sample.header): sample for sample in sorted(free, key=lambda each: (each.filled, each.header))
+    }
+    registration, sale = by_topic.get("registration"), by_topic.get("sale_date")
+    if "year" not in found and registration and registration.years > 0.5 and registration.dates == 0:
+        found.fields["year"] = registration
+    elif (
+        "year" not in found
+        and registration
+        and (registration.dates + registration.years > 0.5 or not registration.filled)
+    ):
+        found.derived["year"] = (registration, "year")
+    elif "year" not in found and title and title.names_with_year > 0.5:
+        found.derived["year"] = (title, "year")
+    if "listed_at" not in found and sale and sale.dates > 0.5:
+        found.derived["listed_at"] = (sale, "copy")
+
+
+def _is_listings(found: Recognised, samples: Sequence[Sample]) -> bool:
+    make, vin = found.source("make"), found.fields.get("vin")
+    topics = {topic for sample in samples if headers.TOPICS[topic := headers.topic_of(sample.header)].of_car}
+    # Phones have a brand, a model, a year and a price too.
+    only_cars_have = (
+        bool(make and make.makes + make.names > 0.5)
+        + bool(vin and vin.vins > 0.5)
+        + ("odometer" in found and "price" in found)
+        + ("odometer" in found and ("model" in found or "make" in found))
+        + ("price" in found and bool(topics & {"fuel", "transmission", "engine_size", "cylinders"}))
+        + (
+            {"make", "model", "year"} <= set(found.fields)
+            and all(headers.words_of(s.header) != ("brand",) for s in samples)
+        )
+    )
+    core = sum(name in found for name in ("vin", "make", "model", "year", "odometer", "price"))
+    if only_cars_have and core + bool(topics) >= 2:
+        return True
+    # A list of price changes: ids, prices and perhaps a date.
+    others = [sample for sample in samples if sample is not found.fields.get("price") and sample.dates < 0.5]
+    return "price" in found and len(others) == 1 and keys.is_named_as_id(others[0], LIKELY)
+
+
+def _plain_table(found: Recognised, samples: Sequence[Sample], given: Mapping[int, str]) -> Recognised:
+    """A table of something else keeps its headers. One that is a core field's name stays so if the kind agrees."""
+    fields = {name: samples[position] for position, name in given.items()}
+    for name, sample in found.fields.items():
+        agrees = sample.is_numeric if name in ("year", "odometer", "price") else not sample.is_numeric
+        if name in _FITS and headers.snake_case(sample.header) == name and agrees and name != "observed_at":
+            fields.setdefault(name, sample)
+    return Recognised(fields, given=found.given)

@@ -1,0 +1,160 @@
+"""One column of a file's sample, and what its cells look like. Each question is answered once, on distinct values."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from carwash.parsing import dates, headers
+from carwash.parsing.names import as_vins, known_make, known_make_at
+from carwash.parsing.numbers import Numbers, read_numbers
+from carwash.parsing.text import Floats, Mask, as_mask, distinct, is_missing, matches, trim
+from carwash.parsing.units import dimension_of
+
+_PROBE = 200  # distinct values that decide whether a slow test is worth running on all
+
+
+class Sample:
+    """`texts` are the distinct values that are not missing, `counts` their frequencies."""
+
+    def __init__(self, position: int, header: str, cells: pa.Array) -> None:
+        self.position, self.header, self.rows = position, header, len(cells)
+        texts, codes = distinct(trim(cells))
+        known = ~is_missing(texts)
+        self.texts = texts.filter(known)
+        self.counts = np.bincount(codes, minlength=len(texts))[known]
+        self.codes = np.where(known, np.cumsum(known) - 1, -1)[codes]  # of each row; -1 where missing
+        self.filled = int(self.counts.sum())
+        self._numbers: dict[tuple[str, ...], Numbers] = {}
+
+    def count(self, where: Mask) -> int:
+        return int(self.counts[where].sum())
+
+    def share(self, where: Mask) -> float:
+        return self.count(where) / max(self.filled, 1)
+
+    def among(self, words: list[str]) -> Mask:
+        return as_mask(pc.is_in(self._lower, pa.array(words, pa.string())))
+
+    @cached_property
+    def _lower(self) -> pa.Array:
+        return pc.utf8_lower(pc.utf8_slice_codeunits(self.texts, 0, 20))
+
+    def numbers(self, dimensions: tuple[str, ...] = ()) -> Numbers:
+        """With 1.234 and 1,234 both read as thousands."""
+        if dimensions not in self._numbers:
+            self._numbers[dimensions] = read_numbers(self.texts, None, dimensions)
+        return self._numbers[dimensions]
+
+    @cached_property
+    def amounts(self) -> Floats:
+        """The number in each row that has one."""
+        values = np.repeat(self.numbers().values, self.counts)
+        return values[~np.isnan(values)]
+
+    @property
+    def commonest(self) -> str:
+        return str(self.texts[int(self.counts.argmax())].as_py()) if self.filled else ""
+
+    @property
+    def median(self) -> float:
+        return float(np.median(self.amounts)) if len(self.amounts) else float("nan")
+
+    @property
+    def is_numeric(self) -> bool:
+        return len(self.amounts) > self.filled / 2
+
+    def units(self, dimensions: tuple[str, ...] = ()) -> Counter[str]:
+        """How many cells have each unit; only of these dimensions, if any are given."""
+        numbers = self.numbers(dimensions)
+        units = (unit for unit in numbers.units if not dimensions or dimension_of(unit) in dimensions)
+        return +Counter({unit: self.count(numbers.in_unit(unit)) for unit in units})
+
+    def share_in(self, dimension: str) -> float:
+        return self.units((dimension,)).total() / max(self.filled, 1)
+
+    @cached_property
+    def years(self) -> float:
+        values = self.numbers().values
+        return self.share((values >= 1900) & (values <= dates.this_year() + 2) & (values == np.round(values)))
+
+    @cached_property
+    def spelled_dates(self) -> dict[int, dates.Spelled]:
+        """The values that are dates other than ISO dates and plain numbers, by their index in `texts`."""
+        candidates = np.flatnonzero(dates.could_be_date(self.texts) & ~self._iso)
+        probe = candidates[np.argsort(-self.counts[candidates], kind="stable")[:_PROBE]]
+        if not any(dates.spell(text).under("dmy") for text in self.texts.take(probe).to_pylist()):
+            return {}
+        spelled = zip(candidates.tolist(), map(dates.spell, self.texts.take(candidates).to_pylist()), strict=True)
+        return {index: date for index, date in spelled if date.under("dmy")}
+
+    @cached_property
+    def _iso(self) -> Mask:
+        return dates.is_iso(self.texts)
+
+    @cached_property
+    def is_date(self) -> Mask:
+        """Which values are dates. A number such as 45123 or 03.2014 is one only under a header that says so."""
+        found = self._iso.copy()
+        is_number = matches(self.texts, r"^-?\d+(?:[.,]\d+)?$")
+        if self._named_as_date:
+            found[is_number] = [
+                len(text.removesuffix(".0")) > 4 and dates.date_of_number(text) is not None
+                for text in self.texts.filter(is_number).to_pylist()
+            ]
+        elif (found | is_number).all():
+            return found
+        spelled = np.zeros(len(found), bool)
+        spelled[list(self.spelled_dates)] = True
+        return found | (spelled & (self._named_as_date | ~is_number))
+
+    @cached_property
+    def _named_as_date(self) -> bool:
+        return (
+            headers.TOPICS[headers.topic_of(self.header)].kind == "date"
+            or not {"listed_at", "observed_at"}.isdisjoint(headers.fields_named(self.header))
+            or headers.words_of(self.header)[-1:] == ("at",)
+            or (headers.mentions(self.header, "a_date") and not headers.mentions(self.header, "a_price"))
+        )
+
+    @property
+    def dates(self) -> float:
+        return self.share(self.is_date)
+
+    @cached_property
+    def links(self) -> float:
+        return self.share(matches(self.texts, r"^(?i:https?://|www\.|/[\w.-]+/)\S*$"))
+
+    @cached_property
+    def vins(self) -> float:
+        return self.share(as_vins(pc.utf8_slice_codeunits(self.texts, 0, 24))[1])
+
+    @cached_property
+    def _spread(self) -> list[str]:
+        """Up to some hundred values, as frequent as in the rows."""
+        rows = self.codes[self.codes >= 0]
+        return list(pc.utf8_slice_codeunits(self.texts.take(rows[:: len(rows) // _PROBE + 1]), 0, 200).to_pylist())
+
+    def _share_of_spread(self, hits: list[bool]) -> float:
+        return sum(hits) / max(len(hits), 1)
+
+    @cached_property
+    def makes(self) -> float:
+        return self._share_of_spread([known_make(text) is not None for text in self._spread])
+
+    @cached_property
+    def names(self) -> float:
+        """The share of values that are a make and more, after an optional year."""
+        names = [text.replace("_", " ").split() or [""] for text in self._spread if len(text) < 120]
+        names = [words[1:] if words[0].isdecimal() else words for words in names]
+        return sum(0 < known_make_at(words) < len(words) for words in names) / max(len(self._spread), 1)
+
+    @cached_property
+    def names_with_year(self) -> float:
+        return self.share(matches(self.texts, r"^(?:19|20)\d\d\s+\pL"))
+
+    @cached_property
+    def long_names(self) -> float:
+        return self._share_of_spread([len(text.split()) > 2 for text in self._spread])

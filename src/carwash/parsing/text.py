@@ -1,0 +1,78 @@
+"""Text cells in Arrow: distinct values, white space, and the marks that stand for a missing value."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from carwash.parsing.vocabulary import entries, load
+
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+NO_TEXT = pa.scalar(None, pa.string())
+NOTHING = tuple(entries(load("values")["missing"]["nothing"]))
+CODES = tuple(entries(load("values")["missing"]["codes"]))
+PENDING = tuple(entries(load("values")["missing"]["pending"]))
+_PUNCTUATION = tuple(sign * times for sign in "-–—−_.?/…" for times in range(1, 6))
+_MARKS = ("", "-/-", "- -", *_PUNCTUATION, *entries(load("values")["missing"]["anywhere"]), *NOTHING, *CODES, *PENDING)
+_LONGEST_MARK = max(len(mark.encode()) for mark in _MARKS)
+_SPACES = " \t\r\n\v\f\u00a0\u2007\u2009\u202f\u200b\u200e\u200f\ufeff"
+
+
+def as_mask(flags: pa.Array) -> Mask:
+    return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    return as_mask(pc.match_substring_regex(texts, pattern))
+
+
+def lengths(texts: pa.Array) -> NDArray[np.int32]:
+    return np.asarray(pc.binary_length(texts))
+
+
+def distinct(cells: pa.Array) -> tuple[pa.Array, Codes]:
+    """The distinct cells, and for each row the index of its own among them."""
+    encoded = pc.dictionary_encode(cells)
+    return encoded.dictionary, encoded.indices.to_numpy().astype(np.intp)
+
+
+def trim(texts: pa.Array) -> pa.Array:
+    return pc.utf8_trim(texts, _SPACES)
+
+
+def tidy(texts: pa.Array) -> pa.Array:
+    """Trimmed, composed, and with single plain spaces inside."""
+    texts = trim(texts)
+    if matches(texts, r"[^ -~]|  ").any():
+        texts = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFC"), r"[\s\p{Zs}]+", " ")
+    return texts
+
+
+@cache
+def _marks_without(real: tuple[str, ...]) -> pa.Array:
+    return pa.array([mark for mark in _MARKS if mark not in real])
+
+
+def is_missing(texts: pa.Array, real: Iterable[str] = ()) -> Mask:
+    """Which trimmed texts are empty, or marks of a missing value other than the `real` ones."""
+    missing = lengths(texts) <= _LONGEST_MARK
+    short = texts if missing.all() else texts.filter(missing)
+    missing[missing.copy()] = as_mask(pc.is_in(pc.utf8_lower(short), _marks_without(tuple(real))))
+    return missing
+
+
+def blank(texts: pa.Array, where: Mask) -> pa.Array:
+    return pc.if_else(where, NO_TEXT, texts) if where.any() else texts
+
+
+def without_point_zero(texts: pa.Array) -> pa.Array:
+    """Ids and postcodes as they were before a program took them for floats."""
+    if not pc.any(pc.ends_with(texts, ".0")).as_py():
+        return texts
+    return pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
