@@ -1,0 +1,73 @@
+"""How much each column is worth to the estimate, and so how much less is known of a car that lacks it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from carwash.pricing.algebra import Array
+from carwash.pricing.design import Design, Inputs
+from carwash.pricing.features import SEEN, Reader, View, numbers_of
+
+_PROBED_CELLS = 8_000
+_IMPUTED = 0.6  # of the doubt of an empty cell
+_EXAMPLES = 20  # training cars with a gap, at which the errors on them say half of what there is to say about it
+_LEAST_WORTH = {"make": 0.25, "model": 0.15}  # even in a market of one model, another is another car
+
+
+def worth_of_columns(
+    frame: pd.DataFrame, inputs: list[str], estimate: Callable[[pd.DataFrame], Array], seed: int
+) -> dict[str, float]:
+    """For each input, the mean change of the log estimate when a car gets another car's value."""
+    random = np.random.default_rng(seed)
+    rows = random.permutation(len(frame))[: min(400, _PROBED_CELLS // max(len(inputs), 1))]
+    others = np.roll(rows, 1)
+    trials = {
+        name: frame[name]
+        .take(np.concatenate([others if name == swapped else rows for swapped in [None, *inputs]]))
+        .array
+        for name in inputs
+    }
+    estimates = estimate(pd.DataFrame(trials, index=range(len(rows) * (len(inputs) + 1)))).reshape(-1, len(rows))
+    return dict(zip(inputs, np.abs(estimates[1:] - estimates[0]).mean(axis=1).tolist(), strict=True))
+
+
+def _gaps(design: Design, reader: Reader, cars: Inputs, name: str, span: list[float] | None) -> tuple[Array, Array]:
+    """Cars whose value is empty or unlike any in training, and cars whose value is imputed."""
+    label = View(name, "whole")
+    if label in design.encoder.labels:
+        unknown = reader.wording(name).blank | (cars.support[:, design.encoder.labels.index(label)] == 0)
+    elif span:
+        values = numbers_of(reader.frame, name)
+        unknown = ~((values >= span[0]) & (values <= span[1]))
+    else:
+        unknown = np.zeros(len(cars), bool)
+    return unknown, reader.imputed(name) & ~unknown
+
+
+@dataclass(frozen=True)
+class Doubts:
+    spans: dict[str, list[float]]  # of each number, a little wider than in training
+    sizes: dict[str, list[float]]  # of the error that an unknown and an imputed value add
+
+    @classmethod
+    def learn(cls, design: Design, reader: Reader, cars: Inputs, worth: dict[str, float]) -> Self:
+        spans, sizes = {}, {}
+        for view, values in zip(design.encoder.numbers, cars.numbers.T, strict=True):
+            if view.way == "number":
+                low, high = float(np.nanmin(values)), float(np.nanmax(values))
+                spans[view.column] = [low - 0.25 * (high - low) - 1, high + 0.25 * (high - low) + 1]
+        for name in worth.keys() - {SEEN}:
+            size = max(worth[name] * 0.5**0.5, _LEAST_WORTH.get(name, 0))  # two cars differ by √2 times the spread
+            unknown, imputed = (int(gaps.sum()) for gaps in _gaps(design, reader, cars, name, spans.get(name)))
+            sizes[name] = [size / (1 + unknown / _EXAMPLES) ** 0.5, _IMPUTED * size / (1 + imputed / _EXAMPLES) ** 0.5]
+        return cls(spans, dict(sorted(sizes.items())))
+
+    def of(self, design: Design, reader: Reader, cars: Inputs) -> Array:
+        squares = np.zeros(len(cars))
+        for name, (if_unknown, if_imputed) in self.sizes.items():
+            unknown, imputed = _gaps(design, reader, cars, name, self.spans.get(name))
+            squares += unknown * if_unknown**2 + imputed * if_imputed**2
+        return np.sqrt(squares)

@@ -1,0 +1,92 @@
+"""90% ranges, and what an asking price is worth against them.
+
+Small trees learn how large the out-of-fold errors are for each kind of car. Errors divided by that size then give the
+range's ends as conformal quantiles, apart for cheap and dear cars and for the two sides. Training shows little of
+cars that lack what every listing there has, so each such gap adds the doubt that its column is worth.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from carwash.pricing.algebra import Array
+from carwash.pricing.design import Inputs
+from carwash.pricing.trees import Trees
+
+DEALS = ("suspect", "great", "good", "fair", "high", "overpriced")
+_TAIL = 0.05
+_DEAL_SHARES = (0.10, 0.30, 0.70, 0.90)  # of the market's prices that are below good, fair, high and overpriced
+_ROWS_FOR_TREES = 300
+_ROWS_PER_BAND = 400
+_SMALLEST_ERROR = 0.002
+
+
+def _features(cars: Inputs, estimates: Array, discord: Array, doubt: Array) -> Array:
+    return np.hstack([np.column_stack([discord, doubt, estimates]), cars.numbers, cars.flags, cars.support], dtype="f4")
+
+
+def _fit_sizes(features: Array, sizes: Array, labels: int, seed: int) -> Trees:
+    # More discord or doubt, or fewer cars of the kind, never narrows a range.
+    directions = (1, 1, *[0] * (features.shape[1] - 2 - labels), *[-1] * labels)
+    settings = {"max_depth": 3, "min_child_weight": 40, "colsample_bynode": 0.4, "eta": 0.1, "seed": seed}
+    rounds = min(60, len(sizes) // 25)
+    return Trees.fit(features, sizes, rounds, objective="reg:gamma", monotone_constraints=directions, **settings)
+
+
+def _conformal_ends(scores: Array) -> tuple[float, float]:
+    """The ends of the central 90% for a further score, allowing for how few these are."""
+    low, high = np.quantile(scores, [_TAIL, 1 - _TAIL], method="weibull")
+    return min(float(low), -0.1), max(float(high), 0.1)
+
+
+@dataclass(frozen=True)
+class Ranges:
+    trees: Trees | None
+    usual_error: float
+    bands: Array  # log prices at which the next two hold; between them they are interpolated
+    below: Array  # the ends of the range, in sizes of error
+    above: Array
+    deal_marks: Array  # as shares of the way to the range's end, negative below the estimate
+
+    @classmethod
+    def learn(cls, cars: Inputs, estimates: Array, discord: Array, doubt: Array, log_price: Array, seed: int) -> Self:
+        errors = log_price - estimates
+        sizes = np.maximum(np.minimum(np.abs(errors), np.quantile(np.abs(errors), 0.98)), _SMALLEST_ERROR)
+        expected, trees = np.full(len(errors), sizes.mean()), None
+        if len(errors) >= _ROWS_FOR_TREES:
+            features, labels = _features(cars, estimates, discord, doubt), cars.support.shape[1]
+            trees = _fit_sizes(features, sizes, labels, seed)
+            for third in range(3):
+                held = np.arange(len(errors)) % 3 == third
+                expected[held] = _fit_sizes(features[~held], sizes[~held], labels, seed).predict(features[held])
+        scores = errors / np.hypot(expected, doubt)
+        bands = np.array_split(np.argsort(estimates, kind="stable"), np.clip(len(errors) // _ROWS_PER_BAND, 1, 6))
+        below, above = np.array([_conformal_ends(scores[band]) for band in bands]).T
+        low, high = _conformal_ends(scores)
+        marks = np.quantile(scores / np.where(scores < 0, -low, high), _DEAL_SHARES)
+        marks = np.clip(marks, [-1, -0.45, 0.1, 0.5], [-0.5, -0.1, 0.45, 1])  # the estimate itself is always fair
+        centres = np.array([np.median(estimates[band]) for band in bands])
+        return cls(trees, float(sizes.mean()), centres, below, above, marks)
+
+    def around(self, cars: Inputs, estimates: Array, discord: Array, doubt: Array) -> tuple[Array, Array]:
+        """The ends of each range, as logarithms."""
+        expected = self.trees.predict(_features(cars, estimates, discord, doubt)) if self.trees else self.usual_error
+        size = np.hypot(expected, doubt)
+        low, high = (estimates + size * np.interp(estimates, self.bands, end) for end in (self.below, self.above))
+        return low, high
+
+    def deals(self, log_price: Array, estimates: Array, low: Array, high: Array) -> Array:
+        """Places in `DEALS`, or -1 where there is no price."""
+        above = log_price - estimates
+        way = above / np.where(above < 0, estimates - low, high - estimates)
+        # A wide range must not excuse a quarter of the price, nor a narrow one condemn a plain bargain.
+        suspect = (above < np.log(0.25)) | ((above < np.log(0.6)) & (way < -2))
+        return np.where(np.isnan(above), -1, np.where(suspect, 0, 1 + np.searchsorted(self.deal_marks, way)))
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"trees": self.trees.stored if self.trees else None}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        return cls(**state | {"trees": Trees(state["trees"]) if state["trees"] else None})

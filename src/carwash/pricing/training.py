@@ -1,0 +1,113 @@
+"""One fit of a price model, in three steps: prepare, fit each member as a job of its own, and assemble."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from carwash import archive
+from carwash.columns import Catalogue, Column
+from carwash.errors import UsageError
+from carwash.pricing.algebra import Array, one_blas_thread
+from carwash.pricing.design import Design
+from carwash.pricing.doubts import Doubts, worth_of_columns
+from carwash.pricing.effort import MIN_ROWS, Effort
+from carwash.pricing.ensemble import Ensemble, Member, folds_of
+from carwash.pricing.explaining import REFERENCE_CARS
+from carwash.pricing.features import SEEN, Encoder, Reader, vehicle_hashes
+from carwash.pricing.leaks import find_leaks
+from carwash.pricing.process import Landmarks
+from carwash.pricing.ranges import Ranges
+from carwash.pricing.sample import training_rows
+from carwash.pricing.tuning import tune
+from carwash.pricing.valuer import Valuer, log_prices, plain_inputs
+
+_MEMBER_FORM = "price member/1"
+_CALIBRATION_ROWS = 15_000
+
+
+class Training:
+    """Equal arguments give equal results, so the jobs may run in threads or on machines that each build their own.
+
+    `allow` names columns to use even though they give the price away.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        columns: Catalogue,
+        allow: Collection[str] = (),
+        seed: int = 0,
+        *,
+        min_rows: int = MIN_ROWS,
+    ) -> None:
+        rows = training_rows(frame)
+        if len(rows) < min_rows:
+            raise UsageError(f"A price model needs {min_rows} vehicles with a price, and there are {len(rows)}.")
+        self.seed = seed
+        columns = {name: column for name, column in columns.items() if name in rows and name != "price"}
+        with one_blas_thread():
+            self.left_out = find_leaks(rows, columns, allow)
+            columns = {name: column for name, column in columns.items() if name not in self.left_out}
+            columns[SEEN] = Column(SEEN, "date", "advert")
+            reader = Reader(rows)
+            encoder = Encoder.learn(reader, columns)
+            self.effort = Effort.for_table(len(rows), len(encoder.numbers) + len(encoder.starts))
+            design = Design.learn(reader, columns, log_prices(rows), encoder, self.effort.block_rows)
+            cars = design.inputs(reader, np.ones(len(rows), bool))
+            by_block = np.argsort(cars.block, kind="stable")
+            self.rows = rows  # newest first
+            self._place = np.argsort(by_block)  # of each of those in `_cars`
+            self._cars, self._log_price = cars[by_block], log_prices(rows)[by_block]
+            self._folds = folds_of(vehicle_hashes(rows), self.effort.folds)[by_block]
+            self._kernel = tune(design, self._cars, self._log_price, self.effort, seed)
+            self._landmarks = Landmarks.of(self._kernel, self._cars)
+
+    @property
+    def jobs(self) -> int:
+        return 1 + self.effort.folds
+
+    def fit_job(self, job: int) -> bytes:
+        rows = np.flatnonzero(self._folds != job)
+        if not len(rows):  # a handful of vehicles can all fall in one fold
+            rows = np.arange(len(self._folds))
+        seed = (self.seed * self.jobs + job) % 2**31
+        with one_blas_thread():
+            member = Member.fit(self._kernel, self._landmarks, self._cars, rows, self._log_price, self.effort, seed)
+        return archive.pack(member.state(), _MEMBER_FORM)
+
+    def assemble(self, results: Sequence[bytes]) -> Valuer:
+        """`results` are those of `fit_job`, in the order of the jobs."""
+        if len(results) != self.jobs:
+            raise ValueError(f"Expected the results of {self.jobs} jobs, and got {len(results)}.")
+        members = [Member.restore(archive.unpack(result, _MEMBER_FORM)) for result in results]
+        ensemble = Ensemble(self._kernel, self._landmarks, members)
+        design = ensemble.design
+
+        def estimate(frame: pd.DataFrame) -> Array:
+            return ensemble.predict(design.inputs(Reader(frame), np.zeros(len(frame), bool)), np.ones(len(frame), int))[
+                0
+            ]
+
+        with one_blas_thread():
+            worth = worth_of_columns(self.rows, design.encoder.inputs, estimate, self.seed)
+            reader, places = Reader(self.rows[:_CALIBRATION_ROWS]), self._place[:_CALIBRATION_ROWS]
+            cars = self._cars[places]
+            doubts = Doubts.learn(design, reader, cars, worth)
+            estimates, discord = ensemble.predict(cars, self._folds[places])
+            doubt = doubts.of(design, reader, cars)
+            ranges = Ranges.learn(cars, estimates, discord, doubt, self._log_price[places], self.seed % 2**31)
+        # Spread evenly over the estimates, so that few cars stand for the market.
+        ordinary = np.argsort(estimates, kind="stable")[
+            ((np.arange(REFERENCE_CARS) + 0.5) / REFERENCE_CARS * len(cars)).astype(int)
+        ]
+        total = sum(worth.values()) or 1.0
+        return Valuer(
+            ensemble,
+            doubts,
+            ranges,
+            vehicles=np.sort(vehicle_hashes(self.rows)),
+            references=plain_inputs(self.rows.iloc[ordinary], ensemble).to_dict("list"),
+            importances={name: worth[name] / total for name in sorted(worth, key=lambda name: -worth[name])},
+            left_out=self.left_out,
+        )

@@ -1,0 +1,117 @@
+"""A fitted price model: estimates, ranges, deals and explanations, and its stored form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from carwash import archive
+from carwash.pricing import explaining
+from carwash.pricing.algebra import Array, one_blas_thread
+from carwash.pricing.doubts import Doubts
+from carwash.pricing.ensemble import ALL_ROWS, Ensemble, folds_of
+from carwash.pricing.features import Reader, look_up, numbers_of, vehicle_hashes
+from carwash.pricing.ranges import DEALS, Ranges
+
+_FORM = "valuer/1"
+_ROWS_AT_ONCE = 25_000  # bounds the memory
+
+
+def _pieces(rows: int) -> Iterator[slice]:
+    return (slice(start, start + _ROWS_AT_ONCE) for start in range(0, rows, _ROWS_AT_ONCE))
+
+
+def log_prices(frame: pd.DataFrame) -> Array:
+    prices = numbers_of(frame, "price")
+    return np.log(np.where(prices > 0, prices, np.nan))
+
+
+def _as_input(frame: pd.DataFrame, name: str, is_number: bool) -> pd.Series:
+    if is_number:
+        return pd.Series(numbers_of(frame, name), frame.index)
+    return frame[name].astype("str") if name in frame else pd.Series(index=frame.index, dtype="str")
+
+
+def plain_inputs(frame: pd.DataFrame, ensemble: Ensemble) -> pd.DataFrame:
+    """The columns that the model reads, each as floats or as strings, which can be stored and mixed freely."""
+    encoder = ensemble.design.encoder
+    numbers = {view.column for view in (*encoder.numbers, *encoder.labels) if view.way in ("number", "date", "value")}
+    return pd.DataFrame({name: _as_input(frame, name, name in numbers) for name in encoder.inputs}, frame.index)
+
+
+@dataclass(frozen=True)
+class Valuer:
+    ensemble: Ensemble
+    doubts: Doubts
+    ranges: Ranges
+    vehicles: Array  # sorted hashes of those that were trained on
+    references: dict[str, list[float] | list[str]]  # ordinary cars, against which drivers are measured
+    importances: dict[str, float]  # shares that add up to 1, largest first
+    left_out: dict[str, str]  # the columns that give the price away, and how
+
+    def value(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """`estimate`, the 90% range from `low` to `high`, and `deal`. No vehicle is valued with its own price."""
+        return self._value(frame, *self._members(frame))
+
+    def value_held_out(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """As `value`, but by fold members even for new vehicles, so that two models can be compared on equal terms."""
+        return self._value(frame, folds_of(vehicle_hashes(frame), self.folds), self._members(frame)[1])
+
+    def drivers(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """What each input adds to the log price. A row adds up to the car's lead over an ordinary car."""
+        cars, members = plain_inputs(frame, self.ensemble), self._members(frame)[0]
+
+        def estimate(mixed: pd.DataFrame, car: Array) -> Array:
+            inputs = self.ensemble.design.inputs(Reader(mixed), members[car] != ALL_ROWS)
+            return self.ensemble.predict(inputs, members[car])[0]
+
+        with one_blas_thread():
+            return explaining.drivers(cars, pd.DataFrame(self.references).astype(cars.dtypes), estimate)
+
+    def comparables(self, car: pd.DataFrame, candidates: pd.DataFrame, n: int = 5) -> pd.DataFrame:
+        """The `n` rows of `candidates` that are most like the one `car`, nearest first."""
+        with one_blas_thread():
+            return explaining.comparables(self.ensemble.kernel, car, candidates, n)
+
+    @property
+    def folds(self) -> int:
+        return len(self.ensemble.members) - 1
+
+    def _members(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+        """The member that values each car, and whether the car was trained on."""
+        vehicles = vehicle_hashes(frame)
+        trained_on = look_up(self.vehicles, vehicles) >= 0
+        return np.where(trained_on, folds_of(vehicles, self.folds), ALL_ROWS), trained_on
+
+    def _value(self, frame: pd.DataFrame, members: Array, trained_on: Array) -> pd.DataFrame:
+        design = self.ensemble.design
+        logs, guessed = np.empty((3, len(frame))), np.zeros(len(frame), bool)
+        with one_blas_thread():
+            for rows in _pieces(len(frame)):
+                reader = Reader(frame.iloc[rows])
+                cars = design.inputs(reader, trained_on[rows])
+                estimates, discord = self.ensemble.predict(cars, members[rows])
+                doubt = self.doubts.of(design, reader, cars)
+                logs[:, rows] = estimates, *self.ranges.around(cars, estimates, discord, doubt)
+                for name in {"year", "odometer"}.intersection(design.encoder.inputs):
+                    guessed[rows] |= reader.imputed(name) | np.isnan(numbers_of(reader.frame, name))
+        deals = np.where(guessed, -1, self.ranges.deals(log_prices(frame), *logs))
+        # Six digits are more than an estimate has, and keep a market that counts in millions apart.
+        prices = np.exp(logs)
+        unit = 10.0 ** np.maximum(5 - np.floor(logs[0] / np.log(10)), 0)
+        valued = pd.DataFrame((np.rint(prices * unit) / unit).T, frame.index, ["estimate", "low", "high"])
+        return valued.assign(deal=pd.array([*DEALS, None], "str").take(deals))
+
+    def to_bytes(self) -> bytes:
+        parts = {"ensemble": self.ensemble.state(), "doubts": vars(self.doubts), "ranges": self.ranges.state()}
+        return archive.pack(vars(self) | parts, _FORM)
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Self:
+        state = archive.unpack(stored, _FORM)
+        ensemble = Ensemble.restore(state["ensemble"])
+        _ = ensemble.members[ALL_ROWS].trees.booster  # a stale model must fail here, and not at its first car
+        parts = {"ensemble": ensemble, "doubts": Doubts(**state["doubts"]), "ranges": Ranges.restore(state["ranges"])}
+        return cls(**state | parts)
