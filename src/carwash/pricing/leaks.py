@@ -1,10 +1,148 @@
+"""Finds the columns that give the price away, whatever they are called.
+
+Predicting well is no offence: power and the price when new do. A leak *follows* the asking price. Either it is a
+formula of it (`formulas`), or it moves when a car is dearer or cheaper than its description suggests. A column that the
+vocabulary calls money is left out unless the data clears it; any other stays unless the data convicts it.
+"""
+
 from collections.abc import Collection
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from carwash.columns import Catalogue
+from carwash.columns import CORE, Catalogue
+from carwash.pricing import formulas
+from carwash.pricing.algebra import Array
+from carwash.pricing.features import Encoder, Reader, numbers_of
+
+_ROWS = 6_000
+_ROWS_TO_JUDGE = 60
+_MONEY = "It is about money, and may follow from the price."
+
+
+class _Description:
+    """A quick ridge regression on the columns that are above suspicion."""
+
+    def __init__(self, rows: pd.DataFrame, columns: Catalogue) -> None:
+        self.rows, self.columns = rows, columns
+        self.log_price = np.log(numbers_of(rows, "price"))
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        reader = Reader(self.rows)
+        encoded = Encoder.learn(reader, self.columns).encode(reader)
+        ranks = pd.DataFrame(encoded.numbers).rank(pct=True).fillna(0.5).to_numpy() * 2 - 1
+        curves = 3 * np.hstack([np.ones((len(ranks), 1)), ranks, ranks**2, ranks**3])
+        return sparse.hstack([encoded.terms, sparse.csr_array(curves)], format="csr")
+
+    def surprise(self, values: Array) -> Array:
+        """What the description does not predict of each value, cross-fitted; NaN stays NaN."""
+        from scipy.sparse.linalg import lsqr
+
+        known, thirds = ~np.isnan(values), np.arange(len(values)) % 3
+        surprise = values - values[known].mean()
+        centred = surprise.copy()
+        for third in range(3):
+            learned, held = known & (thirds != third), thirds == third
+            surprise[held] -= self.matrix[held] @ lsqr(self.matrix[learned], centred[learned], 2, iter_lim=40)[0]
+        return np.asarray(surprise)
+
+    @cached_property
+    def price_surprise(self) -> Array:
+        return self.surprise(self.log_price)
+
+    def passed_on(self, values: Array) -> float:
+        """By how many percent a column is higher where the price is 1% above what the description suggests."""
+        logs = np.log(np.where(values > 0, values, np.nan))
+        return _fit_line(self.price_surprise, self.surprise(logs))[0]
+
+
+def _fit_line(x: Array, y: Array) -> tuple[float, float]:
+    """The slope of y on x and their correlation, without gaps and without the most extreme of either."""
+    x, y = x[~np.isnan(x + y)], y[~np.isnan(x + y)]
+    usual = np.all([(v >= np.quantile(v, 0.01)) & (v <= np.quantile(v, 0.99)) for v in (x, y)], axis=0)
+    (of_x, shared), (_, of_y) = np.cov(x[usual], y[usual])
+    return (float(shared / of_x), float(shared / np.sqrt(of_x * of_y))) if of_x * of_y > 0 else (0.0, 0.0)
+
+
+def _follows_loosely(values: Array, description: _Description, is_money: bool) -> str | None:
+    positive = values > 0
+    if positive.sum() < _ROWS_TO_JUDGE:
+        return _MONEY if is_money else None
+    log_price, surprise = description.log_price, description.price_surprise
+    usual_error = np.median(np.abs(surprise[positive]))
+
+    # A saving is what the price lacks: one more of it is one less of the price.
+    slope, correlation = _fit_line(values / np.exp(log_price - surprise), np.expm1(surprise))
+    if (-1.5 < slope < -0.6 and correlation < -0.3) or (is_money and _is_saving(values, description)):
+        return "It is a saving: it rises as the price falls below the car's worth."
+
+    ratios = np.log(values[positive]) - log_price[positive]
+    error = np.median(np.abs(ratios - np.median(ratios)))
+    if is_money:
+        if description.passed_on(values) > 0.5:
+            return "It rises and falls with the asking price."
+        return "It is another valuation of the same car." if error < 1.25 * usual_error else None
+    # Where the description says little, whatever really sets the price would look the same as a copy of it.
+    is_described = usual_error < 0.6 * np.median(np.abs(log_price[positive] - np.median(log_price[positive])))
+    if is_described and error < min(0.06, 0.8 * usual_error) and description.passed_on(values) > 0.7:
+        return f"It is in proportion to the asking price, give or take {error:.0%}."
+    # A price before a cut is never below the price, and often barely above it.
+    is_ceiling = np.mean(ratios > -1e-3) > 0.97 and np.mean(ratios < 0.01) > 0.15
+    if is_ceiling and error < 0.1 and description.passed_on(values) > 0.7:
+        return "It is the asking price before a reduction."
+    return None
+
+
+def _is_saving(values: Array, description: _Description) -> bool:
+    """For a sum that is often 0 or negative, any clear link with the price's surprise; else only a falling one."""
+    ranks = pd.Series(values).rank(pct=True).to_numpy()
+    correlation = _fit_line(description.price_surprise, description.surprise(ranks))[1]
+    return correlation < -0.05 or (correlation > 0.1 and (values <= 0).sum() > 0.1 * (values > 0).sum())
 
 
 def find_leaks(rows: pd.DataFrame, columns: Catalogue, allow: Collection[str] = ()) -> dict[str, str]:
-    money = [name for name, column in columns.items() if column.role in ("money", "price") and name not in allow]
-    return dict.fromkeys(money, "It is a sum of money that may follow from the price.")
+    """Why each column must be left out, for rows that all have a price."""
+    rows = rows[:: len(rows) // _ROWS + 1].reset_index(drop=True)
+    prices = numbers_of(rows, "price")
+    judged = {
+        name: column
+        for name, column in columns.items()
+        if name not in allow and column.kind not in ("id", "date") and rows[name].notna().any()
+    }
+    money = {name for name, column in judged.items() if column.role in ("money", "price")}
+    numbers = {name: numbers_of(rows, name) for name, column in judged.items() if column.kind == "number"}
+    found: dict[str, str | None] = {}
+    for name, column in judged.items():
+        if column.kind in ("category", "text"):
+            found[name] = formulas.in_words(rows[name], prices, is_name=name in CORE)
+        elif name in numbers and name not in CORE:
+            found[name] = formulas.in_numbers(numbers[name], prices, exact_only=bool(column.unit) and name not in money)
+        if name in money and name not in numbers and rows[name].nunique() > 1:
+            found[name] = found.get(name) or _MONEY
+    found |= formulas.in_pairs({name: values for name, values in numbers.items() if not found.get(name)}, prices, money)
+
+    # A specification repeats from car to car; a sum that follows the price does not.
+    suspects = [
+        name
+        for name, values in numbers.items()
+        if not found.get(name)
+        and name not in CORE
+        and (name in money or (not columns[name].unit and _is_varied(values, prices)))
+    ]
+    honest = {
+        name: column
+        for name, column in judged.items()
+        if not found.get(name) and name not in suspects and column.kind != "text"
+    }
+    description = _Description(rows, honest)
+    for name in suspects:
+        found[name] = _follows_loosely(numbers[name], description, name in money)
+    return {name: reason for name in columns if (reason := found.get(name))}
+
+
+def _is_varied(values: Array, prices: Array) -> bool:
+    positive = values > 0
+    return len(np.unique(values[positive])) > max(30, 0.25 * len(np.unique(prices[positive])))
