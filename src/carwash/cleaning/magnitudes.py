@@ -15,6 +15,7 @@ from carwash.cleaning.placeholders import trimmed_range
 from carwash.columns import Role
 
 MIN_VALUES = 20
+_SMALL_COUNT = 12
 _NAMES = frozenset({"vin", "make", "model"})
 _UNIT_FACTORS = np.array([1.341, 1.36, 1.609, 2.205, 2.54, 3.785])  # kW to hp and PS; mile, pound, inch, gallon
 
@@ -83,9 +84,11 @@ class Magnitudes:
             certain = np.zeros(len(rows), bool)
         else:
             outside = self._outside_column(value)
-            doubtful = (has_twins & (beyond > np.maximum(reach, 2))) | ((outside > 0.6) & (beyond > 1.5))
+            # Among small counts, such as doors or grades, double is the next step.
+            least = 2 if self.high > _SMALL_COUNT else 4.5
+            doubtful = (has_twins & (beyond > np.maximum(reach, least))) | ((outside > 0.6) & (beyond > 1.5))
             unanimous = has_twins & (low == high) & (reach < 1.5)
-            in_other_unit = (np.abs(beyond[:, None] / _UNIT_FACTORS - 1) < 0.012).any(axis=1) & (self.high > 20)
+            in_other_unit = (np.abs(beyond[:, None] / _UNIT_FACTORS - 1) < 0.012).any(axis=1) & (self.high > _SMALL_COUNT)
             doubtful |= unanimous & (size >= 4) & in_other_unit
             shifted = has_twins & (beyond > np.maximum(reach, 5)) & _fits_when_shifted(value, low, high)
             certain = shifted & unanimous & _is_slip_of(value, low)

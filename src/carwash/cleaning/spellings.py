@@ -105,15 +105,12 @@ class Spellings:
         order = rows[np.argsort(own[rows], kind="stable")]
         same = own[order[:-1]] == own[order[1:]]
 
-        def mismatch(left: np.ndarray, right: np.ndarray) -> float:
-            known = (left != 0) & (right != 0)
-            return float((left != right)[known].mean()) if known.sum() >= 15 else np.nan
-
         for other, theirs in tokens.items():
-            strangers = mismatch(theirs[rows[: len(rows) // 2]], theirs[rows[len(rows) - len(rows) // 2 :]])
-            if strangers > 0.03:
-                ratio = mismatch(theirs[order[:-1][same]], theirs[order[1:][same]]) / strangers
-                if ratio < best:
+            left, right = theirs[order[:-1][same]], theirs[order[1:][same]]
+            known = (left != 0) & (right != 0)
+            if known.sum() >= 15:
+                by_chance = 1 - ((np.bincount(left[known].astype(np.int64)) / known.sum()) ** 2).sum()
+                if by_chance > 0.03 and (ratio := (left != right)[known].mean() / by_chance) < best:
                     self.witness, best = other, ratio
         if self.witness:
             self.witnessed = pd.unique(hash_key([own, tokens[self.witness]]))

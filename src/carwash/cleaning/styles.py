@@ -62,7 +62,8 @@ class _Figure:
 class Style:
     """How one column spells its values, learned from cells and the values that they were read as."""
 
-    def __init__(self, cells: pd.Series, values: pd.Series) -> None:
+    def __init__(self, cells: pd.Series, values: pd.Series, letter_case: str | None = None) -> None:
+        self._letter_case = letter_case
         pairs = pd.DataFrame({"value": values, "cell": cells}).value_counts(sort=False)
         ranked = pairs.sort_values(ascending=False, kind="stable").index
         self._spellings: dict[Any, str] = {}
@@ -73,7 +74,8 @@ class Style:
         if value in self._spellings:
             return self._spellings[value]
         if not isinstance(value, float):
-            return str(value)
+            text = str(value)
+            return {"lower": text.lower(), "upper": text.upper()}.get(self._letter_case or "", text)
         known, examples, figures = self._pattern
         if not any(figures):  # spelled in words, or never yet spelled
             nearest = min(self._spellings, key=lambda other: abs(other - value), default=None)

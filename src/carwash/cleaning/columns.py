@@ -1,0 +1,63 @@
+"""A whole table of text cells as typed columns, each tied to the one header that it can be written back to."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from carwash import progress
+from carwash.columns import Column
+from carwash.errors import Ambiguous
+from carwash.parsing import Layout, ParseOptions, Reading, parse, settle_columns, survey
+
+BLOCK_ROWS = 50_000
+_SURVEY_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class TypedTable:
+    layout: Layout
+    columns: dict[str, Column]
+    values: pd.DataFrame
+    faults: pd.DataFrame
+    # By name. Parts of a cell, such as the make in a car's name, inform other columns but are not written back.
+    owners: dict[str, Reading]
+
+
+def type_table(
+    header: Sequence[str], cells: Sequence[pa.Array], options: ParseOptions, numeric: Collection[int] = ()
+) -> TypedTable:
+    """`numeric` has the positions of columns that came as numbers, whose point is surely a decimal point."""
+    rows = len(cells[0])
+    spread = np.unique(np.linspace(0, rows - 1, _SURVEY_ROWS).astype(np.int64))
+    sample = [column.take(spread).cast(pa.string()) for column in cells]
+    try:
+        found = survey(header, sample, options)
+    except Ambiguous:
+        # Dates are never rewritten, so their order need not be asked for.
+        decimal_mark = options.decimal_mark or ("." if numeric else None)
+        options = replace(options, date_order=options.date_order or "dmy", decimal_mark=decimal_mark)
+        found = survey(header, sample, options)
+    readings = [replace(each, decimal_mark=".") if each.position in numeric else each for each in found.layout.readings]
+    columns = {name: column for name, column in settle_columns([found], options).items() if name in found.layout.names}
+
+    owners = {reading.position: reading for reading in readings if reading.part in ("whole", "copy")}
+    for reading in list(readings):
+        if reading.part == "model" and reading.position not in owners:
+            owners[reading.position] = whole = Reading(f"whole {reading.name}", reading.position)
+            readings.append(whole)
+            columns[whole.name] = Column(whole.name, "category")
+    layout = replace(found.layout, readings=tuple(readings))
+
+    values, faults = [], []
+    for start in range(0, rows, BLOCK_ROWS):
+        progress.report("Parsing", start, rows)
+        parsed = parse([column[start : start + BLOCK_ROWS].cast(pa.string()) for column in cells], layout, columns)
+        values.append(parsed.values)
+        faults.append(parsed.faults.assign(row=parsed.faults["row"] + start))
+    by_name = {reading.name: reading for reading in owners.values()}
+    return TypedTable(
+        layout, columns, pd.concat(values, ignore_index=True), pd.concat(faults, ignore_index=True), by_name
+    )
