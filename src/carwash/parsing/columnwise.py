@@ -39,7 +39,8 @@ FIRST_CAR = 1886
 _OVERFLOWS = (2**31 - 1, -(2**31), 2**32 - 1, 2.0**63, -(2.0**63), -999, -9999, -99999)
 _NINES = (999_999, 9_999_999, 99_999_999, 999_999_999)
 _KEYBOARD = (1_111_111, 11_111_111, 111_111_111, 1_234_567, 12_345_678, 123_456_789, 1_234_567_890, 987_654_321)
-_JOKE_PRICES = (123, 1234, 123_456, 1_111_111_111, 9_999_999_999, *_KEYBOARD, *_NINES[2:])
+_JOKE_PRICES = (123, 1234, 123_456, 1_111_111_111, 9_999_999_999 % 2**32, 9_999_999_999, *_KEYBOARD, *_NINES[2:])
+_JOINT = re.compile("[-_]")
 _BOOLEANS = pa.array([*TRUE, *TRUE_LETTERS, "1", "1.0", *FALSE, *FALSE_LETTERS, "0", "0.0"])
 _TRUES = len(TRUE) + len(TRUE_LETTERS) + 2
 
@@ -111,13 +112,18 @@ def _read(texts: pa.Array, reading: Reading, column: Column, row_units: pa.Array
 
 def _labels(texts: pa.Array, missing: Mask, reading: Reading, notes: Notes) -> pa.Array:
     if reading.part in ("make", "model", "trim"):
-        return pa.array([getattr(split_name(text), reading.part) for text in texts.to_pylist()], pa.string())
+        return pa.array(
+            [getattr(split_name(text, reading.make_first), reading.part) for text in texts.to_pylist()], pa.string()
+        )
     if reading.name == "make":
         written = texts.to_pylist()
         makes = [known_make(text) or text for text in written]
         # A source that writes every make in lower case has a style, not a fault in each row.
         styled = [getattr(make, reading.letter_case)() if reading.letter_case else make for make in makes]
-        respelled = [text not in forms for text, *forms in zip(written, makes, styled, strict=True)]
+        respelled = [
+            text != make and _JOINT.sub(" ", text) != _JOINT.sub(" ", style)
+            for text, make, style in zip(written, makes, styled, strict=True)
+        ]
         notes.add(np.array(respelled, bool), "inconsistent", "another spelling of this make")
         return pa.array(makes, pa.string())
     if reading.topic == "fuel":
@@ -201,12 +207,18 @@ def _numbers(
 
 def _years(texts: pa.Array, values: Floats, reading: Reading) -> Floats:
     """Years also from dates, from "2015/2016" and from the head of a name."""
+    if reading.short_years:
+        short = matches(texts, r"^'?\d\d?(?:\.0)?$") & (values != 0)
+        values[short] += np.where(values[short] <= dates.this_year() % 100 + 2, 2000, 1900)
     others = ~((values >= 1000) & (values < 10_000) & (values == np.round(values))) & (values != 0)
     if reading.date_order is None and reading.part == "whole":
         others &= np.isnan(values)  # 20014 is a typing slip here, not a spreadsheet's day count
     stamps = dates.read_dates(texts.filter(others), "dmy")
     years = np.where(np.isnat(stamps), values[others], stamps.astype("datetime64[Y]").astype(np.int64) + 1970)
     values[others] = years
+    if reading.part == "year":
+        heads = matches(texts, r"^(?:19|20)\d\d \pL")
+        values[heads] = pc.cast(pc.utf8_slice_codeunits(texts.filter(heads), 0, 4), pa.float64()).to_numpy()
     spans = pc.extract_regex(texts, r"^(?P<year>(?:19|20)\d\d)(?: ?[-/] ?(?:19|20)\d\d| \(.*\))$").field("year")
     has_span = np.isnan(values) & (lengths(spans.fill_null("")) > 0)
     values[has_span] = pc.cast(spans.filter(has_span), pa.float64()).to_numpy()

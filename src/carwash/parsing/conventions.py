@@ -22,7 +22,7 @@ from carwash.parsing.text import CODES, NOTHING, PENDING, as_mask, matches
 from carwash.parsing.units import MONEY, SHARED_SIGNS, UNITS, currency_meant, unit_spelled
 
 _Choice = TypeVar("_Choice")
-_NEVER_IN_THOUSANDTHS = frozenset({"cc", "mm", "lb", "rpm", "hp", "PS", "Nm", "g/km"})
+_SMALL_UNITS = frozenset({"cc", "mm", "lb", "rpm", "hp", "PS", "Nm", "g/km"})  # so that 1.598 is no fraction
 _ALL_DIMENSIONS = tuple(dict.fromkeys(unit.dimension for unit in UNITS.values()))
 LITRES_BELOW = 20  # an engine's size without a unit is litres below this, and cubic centimetres above
 
@@ -82,11 +82,13 @@ class Conventions:
         doubtful = styles >= Style.DOUBTFUL_DOT
         is_sum = role in ("price", "money") or (unit is not None and UNITS[unit].dimension == MONEY)
         is_whole = TOPICS[topic].grouped or topic == "weight" or is_sum
-        if unit in _NEVER_IN_THOUSANDTHS or (is_whole and (self._of_cars or not own)):
+        if unit in _SMALL_UNITS and _mark_votes(sample).total() <= sample.filled / 100:
+            return None
+        if is_whole and (self._of_cars or not own):
             # Cents do not make 12.500 a fraction. Only other cells with three decimals do, or a column of small sums.
             fine = sample.share(matches(sample.texts, r"^\D*(?:(?:0|\d{4,})[.,]\d{3}|\d+[.,]\d{4,})\D*$"))
             small = sample.share((styles > Style.SILENT) & ~doubtful & (values < 100))
-            return own if fine > 0.2 or small > 0.03 else None
+            return own if fine > 0.2 or small > 0.2 else None
         if mark := own or self._options.decimal_mark:
             return mark
         hundreds = (styles == Style.SILENT) & (values >= 100) & (values < 1000)
@@ -127,9 +129,9 @@ class Conventions:
         if MONEY in dimensions:
             # A few cells that name a currency among many that do not are the exceptions.
             usual = common if written.total() > len(sample.amounts) / 2 else None
-            sign = in_header or usual or self._options.currency_code
+            sign = in_header or usual or self._options.currency_code or (common if len(ranked) > 1 else None)
             spelled_out = next((code for code in ranked if code in SHARED_SIGNS.get(sign or "", ())), None)
-            expected = spelled_out or self._options.currency_code
+            expected = self._options.currency_code or spelled_out
             return currency_meant(sign, expected) if sign and expected else sign
         if topic == "engine_size" and not in_header and written.total() <= len(sample.amounts) / 2:
             bare = sample.numbers().in_unit(None)
@@ -158,6 +160,7 @@ def real_marks(sample: Sample, name: str, topic: str | None, role: Role) -> tupl
         *(NOTHING if role != "location" else ()),
         *(CODES if has_codes else CODES[1:]),
         *PENDING,
+        *(("missing",) if role == "claim" else ()),  # the car's title may be
         *(("-", "--") if sample.among(["+", "++"]).any() else ()),
     )
 

@@ -23,7 +23,8 @@ _TIME = re.compile(
     r"t?(?<!\d)(\d{1,2})[:h](\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.? ?m\b\.?)?"
     r" ?(z\b|utc|gmt|[ecmp][sd]t|ces?t|bst)? ?(?:([+-])(\d\d):?(\d\d)?(?![\d/.-]))?(?: ?\(.*\))?"
 )
-_ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2, "bst": 1}  # fmt: skip
+_ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONES |= {"cet": 1, "cest": 2, "bst": 1}
 _NUMERIC = re.compile(r"(\d{1,4}) ?([-/. ]) ?(\d{1,4})(?: ?\2 ?(\d{1,4}))?\.?(?: ?r\.?)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 EXCEL_RANGE = r"^(\d\d?)[-.] ?([A-Za-zäéû]{3,4})\.?$"  # what a spreadsheet makes of 4-5: "04-May"
@@ -123,7 +124,7 @@ def spell(text: str) -> Spelled:
         if int(clock[1]) > 24 or int(clock[2]) > 59:
             return _NO_DATE
         text, time = f"{text[: clock.start()]} {text[clock.end() :]}", _time_in_utc(clock)
-    text = text.strip(" ,-")
+    text = re.sub("[年月日년월일] ?", "-", text).strip(" ,-")
     if numeric := _NUMERIC.fullmatch(text):
         return _from_digits(numeric[1], numeric[3], numeric[4], numeric[2], time)
 

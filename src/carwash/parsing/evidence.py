@@ -84,7 +84,7 @@ class Evidence:
             return self.filled > 0 and self.name.startswith(("is_", "has_"))
         others = self.filled - true - false - self.bits
         # A column that is always "No" may yet have other answers, such as "Steady", that the sample missed.
-        return true > 0 and self.bits < true + false and others <= min(self.filled / 100, min(true, false) / 10)
+        return true > 0 and others <= min(self.filled / 100, min(true, false) / 10)
 
     @property
     def _is_number(self) -> bool:

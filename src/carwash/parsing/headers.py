@@ -16,7 +16,9 @@ MAX_NAME_BYTES = 63  # Postgres cuts longer names
 SURE, LIKELY, WEAK = 0, 1, 2  # how firmly a header names a field
 
 _FILLERS = folded(load("fields")["fillers"])
-_CAMEL_HUMP = re.compile(r"(?<=[a-zß-ÿ]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=\b[a-z])(?=[A-Z][a-z]{2})")
+_CAMEL_HUMP = re.compile(
+    r"(?<=[a-zß-ÿ])(?!Wh?(?![a-z]))(?=[A-Z])|(?<=[A-Z][A-Z0-9])(?=[A-Z][a-z]{2})"
+)  # kW is one word
 _BRACKETED = re.compile(r"\(.*?\)|\[.*?\]")
 # "Number" and "name" are fillers elsewhere, but "dealer number" or "name id" must not shrink to an id.
 _EXACT_FIELDS = frozenset({"listing_id", "counter"})
@@ -124,6 +126,11 @@ def fields_named(header: str) -> dict[str, int]:
         if found:
             return found
     return {}
+
+
+def is_exactly_a_field(header: str) -> bool:
+    """Whether the header is in the vocabulary as it stands: "price" is, "total price" is not."""
+    return "".join(words_of(header)) in _field_index()
 
 
 @lru_cache(maxsize=8192)

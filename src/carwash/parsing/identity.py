@@ -1,7 +1,8 @@
 """Who a row is: its listing's id, a hash that shows whether it changed, and the vehicle behind relistings.
 
 A hash is a sum over the row's cells of a mix of column name and value, so that the order of the columns and empty
-columns make no difference. Hashes are stored: changing how they are made turns every listing without an id into a new one.
+columns make no difference. Hashes are stored: changing how they are made turns every listing without an id
+into a new one.
 """
 
 from collections.abc import Sequence
@@ -55,6 +56,7 @@ def _as_hex(hashes: Hashes) -> pa.Array:
 
 def identify(cells: Sequence[pa.Array], layout: Layout) -> pd.DataFrame:
     """For each row: given_id, has_id, row_hash, observed_at, and the reason to reject it."""
+    cells = [column.cast(pa.string()) for column in cells]
     rows = len(cells[0]) if cells else 0
     own_ids = _own_ids(cells, layout, rows)
     ids = _or_vins(own_ids, cells, layout)
@@ -85,7 +87,7 @@ def _own_ids(cells: Sequence[pa.Array], layout: Layout, rows: int) -> pa.Array:
     ids = pa.nulls(rows, pa.string())
     for position in layout.id_positions:
         if ids.null_count:
-            texts = without_point_zero(trim(cells[position])).cast(pa.string())
+            texts = without_point_zero(trim(cells[position]))
             ids = pc.coalesce(
                 ids, _unless_shared(texts, is_missing(texts) | matches(texts, _ROUNDED_BY_SPREADSHEET), layout)
             )
@@ -97,7 +99,7 @@ def _or_vins(ids: pa.Array, cells: Sequence[pa.Array], layout: Layout) -> pa.Arr
     if position is None or not layout.vin_identifies or not ids.null_count:
         return ids
     vins, valid = as_vins(trim(cells[position]))
-    return pc.coalesce(ids, _unless_shared(vins.cast(pa.string()), ~valid, layout))
+    return pc.coalesce(ids, _unless_shared(vins, ~valid, layout))
 
 
 def _hash_of_row(cells: Sequence[pa.Array], layout: Layout, rows: int) -> Hashes:
@@ -180,7 +182,7 @@ def _rejects(cells: Sequence[pa.Array], layout: Layout, has_id: Mask, has_own_id
 def vehicle_ids(values: pd.DataFrame, fallback: pd.Series) -> pd.Series:
     """One id for all listings of a vehicle: its valid VIN, else a fingerprint, else the fallback.
 
-    Make, model, year and an exact odometer are a fingerprint. A round odometer is shared by many cars, so it counts only
+    Make, model, year and an exact odometer are a fingerprint. Many cars share a round odometer, so it counts only
     together with everything else that is known about the car and its place. New cars have no fingerprint.
     """
     core = values.reindex(columns=list(CORE))

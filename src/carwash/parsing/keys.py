@@ -15,7 +15,7 @@ from carwash.parsing.headers import LIKELY, SURE, WEAK
 from carwash.parsing.layout import DateOrder
 from carwash.parsing.names import as_vins
 from carwash.parsing.sample import Sample
-from carwash.parsing.text import Codes, matches, without_point_zero
+from carwash.parsing.text import Codes, Mask, matches, without_point_zero
 
 _MOST_PLACEHOLDERS = 20
 
@@ -47,7 +47,7 @@ def car_codes(telling: Sequence[Sample], rows: int) -> Codes:
     """A number for each row, equal where the rows agree in these columns."""
     codes = np.zeros(rows, np.intp)
     for sample in telling:
-        codes = pd.factorize(codes * (len(sample.texts) + 1) + sample.codes + 1)[0]
+        codes = pd.factorize(codes * (len(sample.texts) + 1) + sample.loose_codes + 1)[0]
     return codes
 
 
@@ -65,9 +65,16 @@ class Cars:
         pairs = np.unique(sample.codes[rows] * sample.rows + cars[rows])
         return np.bincount(pairs // max(sample.rows, 1), minlength=len(sample.texts))
 
+    def _is_shared(self, sample: Sample) -> Mask:
+        """Values that three or more kinds of car have. Where most rows agree, the others are typing slips."""
+        rows = (sample.codes >= 0) & self._stated
+        pairs, counts = np.unique(sample.codes[rows] * sample.rows + self._kinds[rows], return_counts=True)
+        commonest = np.zeros(len(sample.texts), np.intp)
+        np.maximum.at(commonest, pairs // max(sample.rows, 1), counts)
+        return np.asarray((self._cars_per_value(sample, self._kinds) > 2) & (commonest <= sample.counts / 2))
+
     def placeholders(self, sample: Sample) -> list[str]:
-        """Values that three or more kinds of car share."""
-        shared = sample.texts.filter(self._cars_per_value(sample, self._kinds) > 2)
+        shared = sample.texts.filter(self._is_shared(sample))
         return list(pc.ascii_upper(without_point_zero(shared)).to_pylist())
 
     def can_identify_by_vin(self, sample: Sample) -> bool:
@@ -81,7 +88,7 @@ class Cars:
             return True
         # Over several days a car's odometer may move; within one, two readings are two cars.
         cars = self._cars_per_value(sample, self._kinds if has_dates else self._individuals)
-        shared = self._cars_per_value(sample, self._kinds) > 2
+        shared = self._is_shared(sample)
         if shared.sum() > _MOST_PLACEHOLDERS or shared.mean() > 0.25:
             return False
         clashes = int((cars[~shared] - 1).clip(0).sum())
@@ -92,24 +99,25 @@ class Cars:
         return clashes <= len(sample.texts) and corrected <= max(1, 0.05 * len(sample.texts))
 
 
-def choose_ids(free: Sequence[Sample], cars: Cars, has_dates: bool, has_vins: bool) -> list[Sample]:
+def choose_ids(free: Sequence[Sample], cars: Cars, has_dates: bool) -> list[Sample]:
     """The id column, then the link that stands in where a row has no id."""
     ids, links = [], []
+    has_dealers = any(headers.mentions(sample.header, "a_dealer") for sample in free)
     for sample in sorted(free, key=lambda each: (-len(each.header), each.header)):
         named = headers.fields_named(sample.header)
         if "link" in named and sample.filled:
             links.append((SURE, sample))
         elif "listing_id" in named and sample.filled and sample.dates < 0.5:
-            ids.append((named["listing_id"], sample))
+            if not (has_dealers and headers.mentions(sample.header, "stock_number")):
+                ids.append((named["listing_id"], sample))
         elif sample.links > 0.9 and not _links_elsewhere(sample):
             links.append((WEAK, sample))
     ids, links = (
         sorted((pair for pair in found if cars.can_identify(pair[1], pair[0], has_dates)), key=lambda pair: pair[0])
         for found in (ids, links)
     )
-    # A stock number is unique at one dealer only, so it comes after a link and a VIN.
     firm = [sample for rank, sample in ids if rank <= LIKELY][:1] + [sample for _, sample in links][:1]
-    return firm or ([] if has_vins else [sample for _, sample in ids][:1])
+    return firm or [sample for _, sample in ids][:1]
 
 
 def _links_elsewhere(sample: Sample) -> bool:

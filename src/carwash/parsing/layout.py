@@ -71,6 +71,8 @@ class Reading:
     date_order: DateOrder | None = None
     real_marks: tuple[str, ...] = ()  # marks of a missing value that are values in this column
     letter_case: Literal["lower", "upper"] | None = None  # in which the source writes all its makes
+    make_first: bool = False  # the names begin with a make, even one that is not in the vocabulary
+    short_years: bool = False  # the years have two digits
     twin: str | None = None  # a numbered column, such as `mileage2`, that has the value where this one has none
     identifies: bool = True  # stays the same while the car is listed
 

@@ -16,6 +16,8 @@ _MAKES = {
 _OPENERS, _CLOSERS, _MODELS = (
     frozenset(map(squeeze, entries(load("makes")[key]))) for key in ("openers", "closers", "models")
 )
+# "Land" and "Rover": what cutting a name at its first space makes of a make.
+CUT_MAKES = {make: make.lower().split() for make in load("makes")["makes"] if make.count(" ") == 1}
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _VIN = r"^[A-HJ-NPR-Z0-9]{17}$"
 # All digits, all letters, masked, or typed by running along the keyboard. Europe has no check digit to test.
@@ -23,7 +25,6 @@ _NO_VIN = r"^\d+$|^[A-Z]+$|XXXXX|^0?12345|^ABCDE|^0000|^11111|^99999|^AAAAA"
 
 
 class Name(NamedTuple):
-    year: str | None
     make: str | None
     model: str | None
     trim: str | None
@@ -35,17 +36,20 @@ def known_make(text: str) -> str | None:
 
 
 @lru_cache(maxsize=65_536)
-def split_name(text: str) -> Name:
-    """Cut "2014 Maruti Swift Dzire VDI" into its parts. Without a known make at its head, it begins with the model."""
+def split_name(text: str, make_first: bool = False) -> Name:
+    """Cut "2014 Maruti Swift Dzire VDI" into its parts. A first word that is no known make is the model by default."""
     words = text.replace("_", " ").split()
-    year = words.pop(0) if len(words) > 1 and _YEAR.fullmatch(words[0]) and known_make_at(words[1:]) else None
+    if len(words) > 1 and _YEAR.fullmatch(words[0]) and (make_first or known_make_at(words[1:])):
+        words.pop(0)
     make = None
     if size := known_make_at(words):
         make, words = known_make(" ".join(words[:size])), words[size:]
+    elif make_first and words:
+        make = words.pop(0)
     while words and not squeeze(words[0]):
         words.pop(0)
     size = _model_size(words)
-    return Name(year, make, " ".join(words[:size]) or None, " ".join(words[size:]) or None)
+    return Name(make, " ".join(words[:size]) or None, " ".join(words[size:]) or None)
 
 
 def known_make_at(words: list[str]) -> int:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from carwash.parsing.layout import DecimalMark
-from carwash.parsing.text import Codes, Floats, Mask, as_mask, distinct, lengths, matches, tidy
+from carwash.parsing.text import Codes, Floats, Mask, as_mask, distinct, lengths, matches, tidy, with_ascii_digits
 from carwash.parsing.units import MONEY, UNIT_PATTERN, Unit, unit_spelled
 from carwash.parsing.vocabulary import fold, folded, load
 
@@ -118,7 +118,7 @@ def read_numbers(texts: pa.Array, decimal_mark: DecimalMark | None, dimensions: 
 
     rest = np.flatnonzero(~plain & (lengths(texts) < _LONGEST))
     if len(rest):
-        parts = pc.extract_regex(tidy(texts.take(rest)), _CELL)
+        parts = pc.extract_regex(with_ascii_digits(tidy(texts.take(rest))), _CELL)
         rest, parts = rest[as_mask(parts.is_valid())], parts.drop_null()
         magnitudes, styles[rest] = _read_digits(parts.field("digits"), decimal_mark)
         pairs, pair_codes = distinct(pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "0"))

@@ -13,6 +13,7 @@ from carwash.columns import DTYPES, Catalogue, Column, Kind
 from carwash.parsing.columnwise import Typed, read_column
 from carwash.parsing.headers import TOPICS
 from carwash.parsing.layout import Layout
+from carwash.parsing.names import CUT_MAKES
 from carwash.parsing.text import Mask, as_mask, blank, distinct, matches, trim
 from carwash.parsing.units import UNITS, convert, dimension_of
 from carwash.parsing.vocabulary import entries, load
@@ -32,6 +33,7 @@ class Parsed:
 
 def parse(cells: Sequence[pa.Array], layout: Layout, columns: Catalogue) -> Parsed:
     """Type a chunk of rows. A row's result does not depend on the others."""
+    cells = [column.cast(pa.string()) for column in cells]
     rows = len(cells[0]) if cells else 0
     readings = [reading for reading in layout.readings if reading.name in columns]
     raw = {reading.name: cells[reading.position] for reading in readings}
@@ -51,6 +53,7 @@ def parse(cells: Sequence[pa.Array], layout: Layout, columns: Catalogue) -> Pars
         chunk.move_strays()
         chunk.blank_zeros_of_engines()
         chunk.judge_vins()
+        chunk.mend_makes()
         faults = _faults(typed, chunk.written)
     else:
         faults = _faults(typed, raw)
@@ -139,6 +142,21 @@ class _Chunk:
                 self.typed[name].notes.add(zero, "missing", "0 stands for a missing value in a car that burns fuel")
                 self.typed[name].values[zero] = np.nan
 
+    def mend_makes(self) -> None:
+        """The make "Land" with the model "Rover Defender" is a name that was cut at its first space."""
+        if not {"make", "model"} <= self.typed.keys():
+            return
+        makes, models = self.typed["make"], self.typed["model"]
+        texts, codes = distinct(self.written["make"])
+        written = [text.strip().lower() for text in texts.to_pylist()]
+        for make, (first, second) in CUT_MAKES.items():
+            if first in written:
+                cut = np.equal(written, first)[codes] & matches(models.values.fill_null(""), f"(?i)^{second} ")
+                makes.values = pc.if_else(cut, make, makes.values)
+                models.values = pc.if_else(cut, pc.utf8_slice_codeunits(models.values, len(second) + 1), models.values)
+                for column in (makes, models):
+                    column.notes.add(cut, "inconsistent", "the make's second word was in the model")
+
     def judge_vins(self) -> None:
         """Blank the VINs that different cars share, and keep the short ones of cars from before the standard."""
         if "vin" not in self.typed:
@@ -183,7 +201,7 @@ def _faults(typed: Mapping[str, Typed], written: Mapping[str, pa.Array]) -> pd.D
             noted = np.flatnonzero(column.notes.codes)
             rows.append(noted)
             codes.append(column.notes.codes[noted].astype(np.int64) + len(labels))
-            raw_values.append(written[name].take(noted).cast(pa.string()))
+            raw_values.append(written[name].take(noted))
             labels += [(name, *note) for note in column.notes.texts]
     code = np.concatenate(codes)
     names, kinds, reasons = (

@@ -73,7 +73,9 @@ def _fits_title(sample: Sample, rank: int) -> bool:
 
 def _fits_model(sample: Sample, rank: int) -> bool:
     # In some countries the "model" is the model year. Peugeot's 2008 is not.
-    return rank < _BY_VALUES and not (sample.years > 0.9 and len(sample.texts) > 1)
+    if rank == _BY_VALUES or (sample.years > 0.9 and len(sample.texts) > 1):
+        return False
+    return rank < WEAK or sample.names < 0.5
 
 
 def _fits_unit(dimension: str) -> Callable[[Sample, int], bool]:
@@ -185,6 +187,7 @@ def _narrow(name: str, tied: list[Sample], currency: str | None) -> list[Sample]
         tied = [sample for sample in tied if sample.is_numeric] or tied[:1]
     if name == "price" and currency:
         tied = [sample for sample in tied if currency in _units(sample, MONEY)] or tied
+    tied = [sample for sample in tied if headers.is_exactly_a_field(sample.header)] or tied
     first = tied[0]
     return [first, *(sample for sample in tied[1:] if not _say_the_same(first, sample, name))]
 
@@ -207,10 +210,16 @@ def _derive(found: Recognised, free: list[Sample]) -> None:
     """Find the core fields that have no column of their own inside other columns."""
     title, make, model = (found.fields.get(name) for name in ("title", "make", "model"))
     parts: tuple[Part, ...] = ("make", "model", "trim")
-    if make and not model and not title and make.names > 0.5:  # "Maruti Swift" under "brand"
+    if (
+        make and "make" not in found.given and not model and not title and make.names > 0.5
+    ):  # "Maruti Swift" under "brand"
         title = found.fields.pop("make")
-    elif model and (
-        (not make and model.names > 0.5) or ("trim" not in found and model.filled >= 10 and model.long_names > 0.8)
+    elif (
+        model
+        and "model" not in found.given
+        and (
+            (not make and model.names > 0.5) or ("trim" not in found and model.filled >= 10 and model.long_names > 0.8)
+        )
     ):
         title = found.fields.pop("model")
     if title:
@@ -242,6 +251,7 @@ def _is_listings(found: Recognised, samples: Sequence[Sample]) -> bool:
     # Phones have a brand, a model, a year and a price too.
     only_cars_have = (
         bool(make and make.makes + make.names > 0.5)
+        + bool(make and "make" in headers.words_of(make.header) and "model" in found)
         + bool(vin and vin.vins > 0.5)
         + ("odometer" in found and "price" in found)
         + ("odometer" in found and ("model" in found or "make" in found))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from carwash.parsing import dates, headers
 from carwash.parsing.names import as_vins, known_make, known_make_at
 from carwash.parsing.numbers import Numbers, read_numbers
-from carwash.parsing.text import Floats, Mask, as_mask, distinct, is_missing, matches, trim
+from carwash.parsing.text import Codes, Floats, Mask, as_mask, distinct, is_missing, matches, trim
 from carwash.parsing.units import dimension_of
 
 _PROBE = 200  # distinct values that decide whether a slow test is worth running on all
@@ -41,6 +41,15 @@ class Sample:
     @cached_property
     def _lower(self) -> pa.Array:
         return pc.utf8_lower(pc.utf8_slice_codeunits(self.texts, 0, 20))
+
+    @cached_property
+    def loose_codes(self) -> Codes:
+        """As `codes`, but equal for values that differ only in case, spaces or the spelling of a make."""
+        texts = self.texts
+        if self.makes > 0.5:
+            texts = pa.array([known_make(text) or text for text in texts.to_pylist()], pa.string())
+        codes = distinct(pc.replace_substring_regex(pc.utf8_lower(texts), r"[\s_]", ""))[1]
+        return np.append(codes, -1)[self.codes]
 
     def numbers(self, dimensions: tuple[str, ...] = ()) -> Numbers:
         """With 1.234 and 1,234 both read as thousands."""
@@ -114,7 +123,7 @@ class Sample:
     def _named_as_date(self) -> bool:
         return (
             headers.TOPICS[headers.topic_of(self.header)].kind == "date"
-            or not {"listed_at", "observed_at"}.isdisjoint(headers.fields_named(self.header))
+            or not {"listed_at", "observed_at", "year"}.isdisjoint(headers.fields_named(self.header))
             or headers.words_of(self.header)[-1:] == ("at",)
             or (headers.mentions(self.header, "a_date") and not headers.mentions(self.header, "a_price"))
         )

@@ -1,5 +1,6 @@
 """Text cells in Arrow: distinct values, white space, and the marks that stand for a missing value."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -44,6 +45,16 @@ def distinct(cells: pa.Array) -> tuple[pa.Array, Codes]:
 
 def trim(texts: pa.Array) -> pa.Array:
     return pc.utf8_trim(texts, _SPACES)
+
+
+def with_ascii_digits(texts: pa.Array) -> pa.Array:
+    """Full-width, Arabic and other digits as 0 to 9."""
+    foreign = matches(texts, r"[^\P{Nd}0-9]")
+    if not foreign.any():
+        return texts
+    normal = pc.utf8_normalize(texts.filter(foreign), "NFKC").to_pylist()
+    plain = [re.sub(r"\d", lambda digit: str(int(digit[0])), text) for text in normal]
+    return pc.replace_with_mask(texts, pa.array(foreign), pa.array(plain, texts.type))
 
 
 def tidy(texts: pa.Array) -> pa.Array:
