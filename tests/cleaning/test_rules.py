@@ -111,7 +111,7 @@ def test_one_cell(rules, like, cells, expected, seen_in_learning):
         frame = pd.concat([market(), frame], ignore_index=True)
         rules = Rules.learn(frame, COLUMNS)
     found = outcome(rules.apply(frame), list(cells)[-1])
-    assert found == expected or (len(expected) == 1 and found == (*expected, "flagged") and "odometer" not in cells)
+    assert found == expected
 
 
 @pytest.mark.parametrize(

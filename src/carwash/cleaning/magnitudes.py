@@ -88,9 +88,13 @@ class Magnitudes:
             least = 2 if self.high > _SMALL_COUNT else 4.5
             doubtful = (has_twins & (beyond > np.maximum(reach, least))) | ((outside > 0.6) & (beyond > 1.5))
             unanimous = has_twins & (low == high) & (reach < 1.5)
-            in_other_unit = (np.abs(beyond[:, None] / _UNIT_FACTORS - 1) < 0.012).any(axis=1) & (self.high > _SMALL_COUNT)
+            in_other_unit = (np.abs(beyond[:, None] / _UNIT_FACTORS - 1) < 0.012).any(axis=1) & (
+                self.high > _SMALL_COUNT
+            )
             doubtful |= unanimous & (size >= 4) & in_other_unit
             shifted = has_twins & (beyond > np.maximum(reach, 5)) & _fits_when_shifted(value, low, high)
+            # Where the twins are the odd ones in the column, they may share one mistake.
+            shifted &= (high >= self.low) & (low <= self.high) | (value < self.low) | (value > self.high)
             certain = shifted & unanimous & _is_slip_of(value, low)
             close = same_make | (reach < 1.5) & (high < 1.5 * low)
             absurd = (outside > np.where(close | ~above, 1, 1.5)) & (beyond > 3)

@@ -20,7 +20,7 @@ class OdometerByYear:
     lower: np.ndarray
     upper: np.ndarray
     middle: float  # of all cars
-    classic_before: float
+    newest: float
 
     @classmethod
     def learn(cls, odometer: np.ndarray, year: np.ndarray) -> "OdometerByYear | None":
@@ -33,18 +33,18 @@ class OdometerByYear:
         # A year with few cars borrows its neighbours'.
         widths = np.maximum(sizes, _PEERS)
         starts = np.clip(starts - (widths - sizes) // 2, 0, len(year) - widths)
-        lower, upper = np.array(
+        least, lower, upper = np.array(
             [
-                np.quantile(odometer[start : start + width], [0.25, 0.75])
+                np.quantile(odometer[start : start + width], [0.01, 0.25, 0.75])
                 for start, width in zip(starts, widths, strict=True)
             ]
         ).T
         # Older cars have had the time to run as far as any newer ones.
         upper = np.maximum.accumulate(upper[::-1])[::-1]
         newest = year[len(year) * 99 // 100]
-        # A car of the last years may be unused, and one still newer has no peers yet.
-        lower = np.where(years > newest - 3, 0, lower)
-        return cls(years, lower, upper, float(np.median(odometer)), float(newest - 25))
+        still_sold_new = (years > newest - 2) | (years > newest - 4) & (least < lower / 30)
+        lower = np.where(still_sold_new, 0, lower)
+        return cls(years, lower, upper, float(np.median(odometer)), float(newest))
 
     def apply(self, odometer: np.ndarray, year: np.ndarray, ledger: Ledger) -> None:
         """Blanks `odometer` in place."""
@@ -54,10 +54,10 @@ class OdometerByYear:
         # Taxis and vans run several times the usual distance. The floors keep a market of nearly new cars,
         # or rules that are a year old, from condemning an ordinary reading.
         impossible = odometer > np.maximum(7 * upper, max(3 * self.middle, 200_000))
-        high = odometer > np.maximum(3 * upper, self.middle)
-        # A collector's car may really have stood still, or have a new odometer.
-        unused = (odometer < lower / 100) & (odometer < 1_000) & (year >= self.classic_before)
-        low = (odometer < lower / 30) & (year >= self.classic_before)
+        high = odometer > np.maximum(3 * upper, max(self.middle, 40_000))
+        # A collector's car may really have stood still, and so may a dealer's unsold stock.
+        low = (odometer < lower / 30) & (year >= self.newest - 25)
+        unused = low & (odometer < np.minimum(lower / 100, 1_000)) & (year <= self.newest - 4)
         zero = unused & (odometer == 0)
 
         def reason(row: int) -> str:

@@ -130,7 +130,7 @@ class Rules:
         }
         search = KeySearch(keys.tokens, logs, len(rows))
         for name in logs:
-            has_twins = name != "year" and columns[name].role in ("attribute", *_SUMS)
+            has_twins = name != "year" and columns[name].role in ("attribute", "price")
             candidates = search.rough_keys(name, 4) if has_twins else []
             self.magnitudes[name] = Magnitudes.learn(columns[name].role, numbers[name], candidates, keys)
         for name, values in keys.tokens.items():

@@ -21,7 +21,7 @@ from carwash.cleaning.columns import BLOCK_ROWS, type_table
 from carwash.cleaning.repairing import Choices, repair
 from carwash.cleaning.report import Report
 from carwash.columns import CORE, Kind
-from carwash.errors import UnreadableFile, UsageError
+from carwash.errors import Ambiguous, UnreadableFile, UsageError
 from carwash.imputing import Method
 from carwash.parsing import ParseOptions
 from carwash.reading import cells_of
@@ -76,7 +76,10 @@ def clean(
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"clean takes a pandas DataFrame, not {type(frame).__name__}.")
     choices = Choices(method, methods or {}, min_confidence, seed)
-    cleaned, account = _clean_frame(frame, choices, options or ParseOptions())
+    try:
+        cleaned, account = _clean_frame(frame, choices, options or ParseOptions())
+    except Ambiguous as error:
+        raise Ambiguous(f"{error} In Python, pass that setting as options=carwash.parsing.ParseOptions(...).") from None
     if drop_duplicates:
         cleaned = cleaned.iloc[np.delete(np.arange(len(frame)), account.duplicates)]
     sentences = {str(label): "; ".join(filter(None, parts)) for label, *parts in account.findings()}
