@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from carwash.imputing import storage
-from carwash.imputing.auto import Twins
+from carwash.imputing.twins import Panel, Twins
+from carwash.imputing.lookup import Rule, Shortcut, Vote
+from carwash.imputing.stated import Stated
+from carwash.imputing.autocdd import AutoCdd, Forest, Linear
+from carwash.imputing.baselines import Iterative, Knn
+from carwash.imputing.hgbr import Hgbr
+from carwash.imputing.matrix import Encoding, Trees
 from carwash.imputing.boosting import Booster
 from carwash.imputing.confidence import Calibration
 from carwash.imputing.gaps import Absence
@@ -81,5 +87,6 @@ class ColumnImputer:
 
 _STORED = (
     *(ColumnImputer, Score, Target, Calibration, Absence, Coder, Constant),
-    *(Twins, Key, WordKey, Tally, Neighbours, Trend, Booster),
+    *(Shortcut, Rule, Vote, Twins, Panel, Stated, Key, WordKey, Tally, Neighbours, Trend, Booster),
+    *(Encoding, Trees, Hgbr, AutoCdd, Forest, Linear, Iterative, Knn),
 )

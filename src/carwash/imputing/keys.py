@@ -36,7 +36,7 @@ class Key:
 
     @classmethod
     def count(cls, coders: list[Coder], task: Task) -> "Key":
-        groups = group_ids(coders, [task.rows.revealed().codes(coder) for coder in coders])
+        groups = group_ids(coders, [task.rows.revealed.codes(coder) for coder in coders])
         return cls(coders, Tally.count(groups, task.classes, len(task.target.values)))
 
     def find(self, rows: Rows) -> Array:
@@ -58,6 +58,9 @@ class Split:
     groups: Array
     size: int
     usable: Array
+    others: Array  # how many other rows each row's group has
+    agreeing: Array  # how many of those share its class
+    outside: Array  # the probability by the rows outside the group
     chance: Array
 
 
@@ -69,21 +72,28 @@ class Search:
         self.classes, distinct = pd.factorize(classes[chosen])
         self.class_count = len(distinct)
         self.coders = {view: self.rows.sheet.coder(view) for view in views}
-        self.codes = {view: self.rows.revealed().codes(coder) // 2 for view, coder in self.coders.items()}
+        self.codes = {view: self.rows.revealed.codes(coder) // 2 for view, coder in self.coders.items()}
         self.shown = {view: self.rows.codes(coder) != MISSING for view, coder in self.coders.items()}
-        prior = (np.bincount(self.classes)[self.classes] - 1) / len(self.classes)
-        self.root = Split(np.zeros(len(prior), np.int64), 1, np.ones(len(prior), bool), prior.astype(np.float32))
+        count = len(self.classes)
+        agreeing, others = (
+            np.bincount(self.classes).astype(np.float32)[self.classes] - 1,
+            np.full(count, count - 1, "f"),
+        )
+        prior = agreeing / count
+        self.root = Split(np.zeros(count, np.int64), 1, np.ones(count, bool), others, agreeing, prior, prior)
         self.alone = {view: self.split(self.root, view) for view in views}
 
     def split(self, parent: Split, view: View) -> Split:
         width = self.coders[view].size // 2
         groups, size = company(parent.groups * width + self.codes[view], parent.size * width)
         pairs, _ = company(groups * self.class_count + self.classes, size * self.class_count)
-        others = np.bincount(groups).astype(np.float32)[groups] + np.float32(SHRINKAGE - 1)
+        others = np.bincount(groups).astype(np.float32)[groups] - 1
         agreeing = np.bincount(pairs).astype(np.float32)[pairs] - 1
         usable = parent.usable & self.shown[view]
-        chance = np.where(usable, (agreeing + SHRINKAGE * parent.chance) / others, parent.chance)
-        return Split(groups, size, usable, chance)
+        # No row counts twice, or a view that splits nothing would seem to help.
+        outside = (parent.agreeing - agreeing + SHRINKAGE * parent.outside) / (parent.others - others + SHRINKAGE)
+        chance = np.where(usable, (agreeing + SHRINKAGE * outside) / (others + SHRINKAGE), parent.chance)
+        return Split(groups, size, usable, others, agreeing, outside, chance)
 
     def ranked(self) -> list[View]:
         """The views, taking turns by what each says alone and by what it adds to the best ones."""

@@ -38,7 +38,7 @@ class Neighbours:
         """Keeps the task's first rows, and learns the distance on the rows numbered in `on`."""
         from scipy.optimize import minimize
 
-        known = task.rows[:KNOWN_ROWS].revealed()
+        known = task.rows[:KNOWN_ROWS].revealed
         codes = np.array([known.codes(coder) for coder in coders])
         classes = task.classes[:KNOWN_ROWS].astype(np.int32)
         unweighted = cls(coders, orders, codes, bags, _signatures(known, bags), classes, np.empty(0))
@@ -51,10 +51,12 @@ class Neighbours:
         absent = np.where(found == NONE, np.float32(FAR), np.float32(0))
 
         def loss(weights: Array) -> tuple[float, Array]:
-            pull = closeness((weights.astype(np.float32) @ flat).reshape(found.shape) + absent)
+            pull = closeness(np.einsum("i,ij->j", weights.astype(np.float32), flat).reshape(found.shape) + absent)
             right = (pull * agree).sum(axis=1, keepdims=True)
             slope = pull * (agree - right) / (right + 0.02)
-            return float(-np.log(right + 0.02).sum() + weights @ weights / 4), flat @ slope.ravel() + weights / 2
+            return float(-np.log(right + 0.02).sum() + weights @ weights / 4), np.einsum(
+                "ij,j->i", flat, slope.ravel()
+            ) + weights / 2
 
         start = np.full(len(flat), 0.3)
         weights = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxfun": 18}).x
@@ -98,7 +100,9 @@ class Neighbours:
         codes = np.array([rows.codes(coder) for coder in self.coders])
         windows = []
         for order, (places, ranks) in zip(self.orders, self._sorted, strict=True):
-            window = np.searchsorted(places, self._places(order, codes))[:, None] + np.arange(-REACH, REACH + 1)
+            place = self._places(order, codes)
+            middle = (np.searchsorted(places, place) + np.searchsorted(places, place, side="right")) // 2
+            window = middle[:, None] + np.arange(-REACH, REACH + 1)
             window = ranks[window.clip(-1, len(places))]
             # A row that meets itself takes the next one instead, and so has as many neighbours as a stranger.
             past_self = np.cumsum(window == selves[:, None], axis=1)[:, :-1].astype(bool) & (selves != NONE)[:, None]

@@ -20,6 +20,8 @@ def dump(root: object) -> bytes:
     def state(value: Any) -> Any:
         if isinstance(value, View):
             return {"view": list(value)}
+        if isinstance(value, dict):
+            return {"items": list(value.items())}
         if isinstance(value, list):
             return [state(item) for item in value]
         if not dataclasses.is_dataclass(value):
@@ -42,6 +44,8 @@ def load(stored: bytes, allowed: Iterable[type]) -> list[Any]:
     def value(state: Any) -> Any:
         if isinstance(state, list):
             return [value(item) for item in state]
+        if isinstance(state, dict) and "items" in state:
+            return dict(state["items"])
         if isinstance(state, dict):
             return View(*state["view"]) if "view" in state else parts[state["part"]]
         return state

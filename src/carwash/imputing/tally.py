@@ -60,6 +60,17 @@ class Tally:
     def support(self, places: Array, own: Array) -> Array:
         return cast(Array, self._sizes[places] - ((own != NONE) & (places != NONE)))
 
+    def leader(self, places: Array, own: Array) -> tuple[Array, Array]:
+        """The commonest class at each place, and its votes."""
+        classes, votes = self._leaders
+        first, lead = classes[places, 0], votes[places, 0]
+        if (own == NONE).all():
+            return first, lead
+        second, rest = classes[places, 1], votes[places, 1]
+        lead = lead - ((first == own) & (lead > 0))
+        overtaken = (rest > lead) | ((rest == lead) & (second < first) & (second != own))
+        return np.where(overtaken, second, first), np.where(overtaken, rest, lead)
+
     def leaders(self, places: Array, own: Array) -> tuple[Array, Array]:
         """The two commonest classes at each place and their votes, along a new last axis."""
         classes, votes = self._leaders[0][places], self._leaders[1][places]

@@ -1,6 +1,6 @@
 """What every method is given to learn from, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol, cast
 
@@ -107,6 +107,10 @@ class Task:
     truth: Array
     held_out: int
     seed: int
+    effort: float = 1.0  # scales the rows that the costly parts of `auto` learn from
+
+    def reordered(self, order: Array, held_out: int) -> "Task":
+        return replace(self, rows=self.rows[order], truth=self.truth[order], held_out=held_out)
 
     @cached_property
     def classes(self) -> Array:
@@ -122,6 +126,13 @@ class Guesses(NamedTuple):
     @classmethod
     def plain(cls, answers: Array, belief: Array | float = 0.5) -> "Guesses":
         return cls(answers, np.full(len(answers), belief, float), np.zeros(len(answers), bool))
+
+    def overlaid(self, chosen: Array, others: "Guesses") -> "Guesses":
+        """These guesses, with `others` in the chosen rows."""
+        guesses = Guesses(*(part.copy() for part in self))
+        for part, other in zip(guesses, others, strict=True):
+            part[chosen] = other
+        return guesses
 
 
 class Model(Protocol):

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,19 +11,31 @@ from carwash.columns import Catalogue
 from carwash.errors import UsageError
 from carwash.imputing import storage
 from carwash.imputing.auto import fit_auto
+from carwash.imputing.autocdd import fit_autocdd
+from carwash.imputing.baselines import fit_iterative, fit_knn
+from carwash.imputing.hgbr import fit_hgbr
 from carwash.imputing.confidence import Calibration
 from carwash.imputing.gaps import find_absences, hide_like_gaps, why_not_imputed
 from carwash.imputing.imputer import ColumnImputer, Score
 from carwash.imputing.task import Guesses, Method, Model, Target, Task, fit_constant
 from carwash.imputing.views import Array, Sheet
 
-SAMPLE_ROWS = 60_000
+SAMPLE_ROWS = 100_000
 HELD_OUT_ROWS = 1_500
 HELD_OUT_SHARE = 0.2
 FEW_UNSEEN = 20
 
-Learner = Callable[[Task], tuple[Model, Guesses]]
-METHODS: dict[Method, Learner] = {"auto": fit_auto, "simple": fit_constant}
+LEAST_ROWS = 12  # with fewer known cells, every method gives the median or the mode
+LARGE_TABLE = 600_000  # cells
+
+METHODS: dict[Method, Callable[..., tuple[Model, Guesses]]] = {
+    "auto": fit_auto,
+    "hgbr": fit_hgbr,
+    "autocdd": fit_autocdd,
+    "simple": fit_constant,
+    "iterative": fit_iterative,
+    "knn": fit_knn,
+}
 
 
 class TrainingTable:
@@ -31,10 +44,14 @@ class TrainingTable:
     def __init__(self, frame: pd.DataFrame, columns: Catalogue, seed: int = 0) -> None:
         self.frame, self.columns, self.seed = frame, columns, seed
         self._sheet = Sheet(frame)
+        self.effort = float(np.clip(np.sqrt(LARGE_TABLE / max(len(frame) * len(columns), 1)), 0.4, 1))
 
-    def fit(self, target: str, method: Method = "auto") -> ColumnImputer:
-        """Raises UsageError for a column that is never imputed, or that has no known cell."""
-        return self._fit(self.task(target), method)[0]
+    def fit(self, target: str, method: Method = "auto", **options: Any) -> ColumnImputer:
+        """Raises UsageError for a column that is never imputed, or that has no known cell.
+
+        Only `autocdd` takes options: `learner` and `threshold`.
+        """
+        return self._fit(self.task(target), method, **options)[0]
 
     def refit(self, live: ColumnImputer, method: Method, unseen: Array) -> tuple[ColumnImputer, bool]:
         """A challenger, and whether it is not worse than `live` on the same cells, which neither has learned from.
@@ -70,14 +87,15 @@ class TrainingTable:
             known = np.concatenate([known[fresh], np.delete(known, fresh)])
         views = [view for other in self.columns.values() if other.name != target for view in sheet.views_of(other)]
         rows = hide_like_gaps(sheet, list(dict.fromkeys(view.column for view in views)), target, known, rng)
-        return Task(values, views, rows, truth[known], held_out, self.seed)
+        return Task(values, views, rows, truth[known], held_out, self.seed, self.effort)
 
-    def _fit(self, task: Task, method: Method) -> tuple[ColumnImputer, Array]:
+    def _fit(self, task: Task, method: Method, **options: Any) -> tuple[ColumnImputer, Array]:
         if method not in METHODS:
             raise UsageError(f"There is no imputing method {method!r}; choose from {', '.join(METHODS)}.")
         target, truth = task.target, task.truth[: task.held_out]
         baseline, plain = fit_constant(task)
-        model, guesses = METHODS[method](task) if task.views else (baseline, plain)
+        learnable = task.views and len(task.rows) >= LEAST_ROWS and len(target.values) > 1
+        model, guesses = METHODS[method](task, **options) if learnable else (baseline, plain)
         guesses = guesses._replace(answers=target.valid(guesses.answers))
         errors, baseline_errors = target.errors(guesses.answers, truth), target.errors(plain.answers, truth)
         if method == "auto" and errors.mean() > baseline_errors.mean():

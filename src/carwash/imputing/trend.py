@@ -1,78 +1,106 @@
-"""The smooth part of `auto`: a booster on all views, for what no twin can tell.
+"""The smooth part of `auto`, for what no twin can tell: a ridge regression, and a booster on top of it.
 
 It carries per-car numbers such as the odometer alone, and elsewhere gives the chooser a second opinion. Labels and
-words reach it as the mean target of the other rows that share them. The rows are dealt into folds, each with a booster
-that has not seen it, so every training row gets an honest guess; a new row gets the mean of all.
+words reach the booster as the mean target of the other rows that share them. The rows are dealt into folds, each with
+a booster that has not seen it, so every training row gets an honest prediction; a new row gets the mean of all.
 """
 
-import os
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
+from carwash.imputing.additive import add_up, fit_additive
 from carwash.imputing.boosting import Booster
-from carwash.imputing.task import Task
+from carwash.imputing.stated import Stated, find_stated
+from carwash.imputing.task import Guesses, Target, Task
 from carwash.imputing.views import MISSING, Array, Coder, Rows
 
-P = lambda n, d: type(d)(os.environ.get(n, d))
-BOOSTED_ROWS = 16_000
-MOST_CLASSES = 6  # rarer categories share one output
+MOST_OUTPUTS = 6  # the commonest categories; the chooser knows rarer ones by their twins
+ENCODED_OUTPUTS = 3
 ENCODING_FOLDS = 8
+RIDGE_SHARE = 0.7  # of the ridge's prediction, from which a number's booster starts
 
 
 @dataclass(frozen=True, eq=False)
 class Trend:
+    target: Target
+    scale: Array  # for each class: its place on the scale (a number), or its output (a category)
     coders: list[Coder]
-    effects: list[Array]  # for each coder, by code and output; empty for a number
+    means: list[Array]  # for each coder, by code and output; empty for a number
+    effects: list[Array]  # the ridge's
+    stated: list[Stated]
     boosters: list[Booster]
-    scale: Array  # for each class: its place on the booster's scale (a number), or its output (a category)
 
     def predict(self, rows: Rows) -> Array:
-        """A place on the scale, or a margin for each output; always rows by outputs."""
-        features = []
-        for coder, effects in zip(self.coders, self.effects, strict=True):
-            features.append(_features(coder, rows, effects[rows.codes(coder)] if len(effects) else None))
-        table = np.hstack(features, dtype=np.float32)
-        total = sum(booster.margins(table).reshape(len(rows), -1) for booster in self.boosters)
-        return cast(Array, total / np.float32(len(self.boosters)))
+        """Rows by outputs: first the boosters', then the ridge's. A number has one of each, on `scale`."""
+        codes = [rows.codes(coder) for coder in self.coders]
+        ridge = add_up(codes, self.effects)
+        means = [table[column] if len(table) else None for table, column in zip(self.means, codes, strict=True)]
+        features = _features(rows, codes, means, ridge, self.stated)
+        start = RIDGE_SHARE * ridge if self.target.is_number else None
+        total = sum(booster.margins(features, start).reshape(len(rows), -1) for booster in self.boosters)
+        return np.hstack([total / np.float32(len(self.boosters)), ridge])
+
+    def guess(self, rows: Rows) -> Guesses:
+        return self.answer(self.predict(rows))
+
+    def answer(self, predictions: Array) -> Guesses:
+        """A number's guesses. They are believed less where the ridge and the boosters disagree."""
+        answers = np.interp(predictions[:, 0], self.scale, self.target.values)
+        return Guesses.plain(answers, 0.5 / (1 + np.abs(predictions[:, 0] - predictions[:, 1]).astype(float)))
+
+    def evidence(self, predictions: Array, row: Array, proposed: Array) -> list[Array]:
+        """What the predictions for given rows say of the classes proposed for them."""
+        if self.target.is_number:
+            off = self.scale[proposed] - predictions[row, 0]
+            return [off, np.abs(off)]
+        evidence = []
+        for margins in np.hsplit(predictions, 2):
+            outputs = margins.shape[1]
+            margins = np.hstack([margins, -margins if len(self.scale) == 2 else np.full((len(margins), 1), np.nan)])
+            margin = margins[row, self.scale[proposed].clip(max=outputs)]
+            evidence += [margin, margin - np.fmax.reduce(margins, axis=1)[row]]
+        return evidence
 
 
-def fit_trend(task: Task, coders: list[Coder], effort: float, alone: bool) -> tuple[Trend, Array]:
-    """The model, and its out-of-fold predictions for the task's first rows."""
-    target, count = task.target, min(len(task.rows), int(BOOSTED_ROWS * effort))
+def fit_trend(task: Task, coders: list[Coder], count: int, alone: bool) -> tuple[Trend, Array]:
+    """The model, learned from the task's first `count` rows, and its out-of-fold predictions for them."""
+    target, rows = task.target, task.rows[:count]
+    settings = {"max_depth": 6, "colsample_bynode": 0.5, "lambda": 3, "seed": task.seed}
     if target.is_number:
-        # Half rank and half value: the mean on this scale is close to the median, which mean absolute error wants.
+        # Half rank and half value: a robust mean on this scale is close to the median, which absolute error wants.
         ranks = target.shares.cumsum() - target.shares / 2
         clipped = target.values.clip(*np.interp([0.002, 0.998], ranks, target.values))
-        scale = sum(_standard(part, target.shares) for part in (ranks, clipped)) / 2
-        outputs = labels = scale[task.classes, None]
-        settings = {
-            "objective": "reg:pseudohubererror",
-            "huber_slope": P("HS", 0.5),
-            "base_score": 0.0,
-            "min_child_weight": 4,
-        }
-        rounds, settings = P("NR", 60), settings | {"eta": P("NE", 0.12), "max_delta_step": 1.5}
+        scale = (_standard(ranks, target.shares) + _standard(clipped, target.shares)) / 2
+        outputs, rounds = scale[task.classes, None], 60
+        settings |= {"objective": "reg:pseudohubererror", "huber_slope": 0.5, "eta": 0.12, "base_score": 0.0}
+        settings |= {"min_child_weight": 20 if alone else 4, "max_delta_step": 1.5}
     else:
-        scale = np.argsort(np.argsort(-target.counts, kind="stable")).clip(max=MOST_CLASSES)
-        labels = (scale[task.classes, None] == np.arange(min(len(scale), MOST_CLASSES) if len(scale) > 2 else 1)) * 1.0
-        outputs = labels[:, :3]
-        rounds, settings = P("CR", 20), {"objective": "binary:logistic", "eta": 0.3, "base_score": 0.5}
-    rows, effects, features = task.rows[:count], [], []
-    for coder in coders:
-        effect, honest = (np.empty(0), None) if coder.view.is_numeric else _effects(coder, task, outputs, count)
-        effects.append(effect)
-        features.append(_features(coder, rows, honest))
-    table, labels = np.hstack(features, dtype=np.float32), labels[:count]
-    settings |= {"max_depth": P("TD", 6), "colsample_bynode": 0.5, "lambda": 3, "seed": task.seed}
-    folds = np.arange(count) % P("TF", 2)
-    boosters, predictions = [], np.empty(labels.shape, np.float32)
-    for fold in np.unique(folds):
-        inside = folds == fold
-        boosters.append(Booster.fit(table[~inside], labels[~inside], rounds, **settings))
-        predictions[inside] = boosters[-1].margins(table[inside]).reshape(inside.sum(), -1)
-    return Trend(coders, effects, boosters, scale), predictions
+        scale = np.argsort(np.argsort(-target.counts, kind="stable"))
+        outputs = 1.0 * (
+            scale[task.classes, None] == np.arange(1 if len(scale) == 2 else min(len(scale), MOST_OUTPUTS))
+        )
+        rounds = 20
+        settings |= {"objective": "binary:logistic", "eta": 0.3, "base_score": 0.5}
+    labels, codes = outputs[:count], [rows.codes(coder) for coder in coders]
+    effects, ridge = fit_additive(coders, codes, labels)
+    stated = find_stated(task, [coder for coder in coders if coder.view.part == "words"]) if target.is_number else []
+    means, honest = zip(
+        *(
+            (np.empty(0), None) if coder.view.is_numeric else _means(coder, task, outputs[:, :ENCODED_OUTPUTS], column)
+            for coder, column in zip(coders, codes, strict=True)
+        ),
+        strict=True,
+    )
+    features = _features(rows, codes, list(honest), ridge, stated)
+    folds = np.arange(len(rows)) % (3 if alone else 2)
+    boosters, boosted = [], np.empty(labels.shape, np.float32)
+    for inside in (folds == fold for fold in np.unique(folds)):
+        start, rest = (RIDGE_SHARE * ridge[part] if target.is_number else None for part in (inside, ~inside))
+        boosters.append(Booster.fit(features[~inside], labels[~inside], rounds, rest, **settings))
+        boosted[inside] = boosters[-1].margins(features[inside], start).reshape(inside.sum(), -1)
+    return Trend(target, scale, coders, list(means), effects, stated, boosters), np.hstack([boosted, ridge])
 
 
 def _standard(values: Array, shares: Array) -> Array:
@@ -81,35 +109,33 @@ def _standard(values: Array, shares: Array) -> Array:
     return cast(Array, centred / (np.sqrt(centred**2 @ shares) or 1))
 
 
-def _effects(coder: Coder, task: Task, outputs: Array, count: int) -> tuple[Array, Array]:
-    """The shrunk mean of each output by code; and for the first rows, the same without their own fold."""
-    codes = task.rows.revealed().codes(coder).reshape(len(outputs), -1)
+def _means(coder: Coder, task: Task, outputs: Array, shown: Array) -> tuple[Array, Array]:
+    """The shrunk mean of each output by code; and for the codes of the first rows, the same without their own fold."""
+    codes = task.rows.revealed.codes(coder).reshape(len(outputs), -1)
     folds = np.arange(len(outputs))[:, None] // 2 % ENCODING_FOLDS
     cells, size = (folds * coder.size + codes).ravel(), ENCODING_FOLDS * coder.size
     centred = np.repeat(outputs - outputs.mean(axis=0), codes.shape[1], axis=0)
-    counts = np.bincount(cells, minlength=size).reshape(ENCODING_FOLDS, -1, 1)
+    counts = np.bincount(cells, minlength=size).reshape(ENCODING_FOLDS, coder.size, 1)
     sums = np.stack([np.bincount(cells, output, size) for output in centred.T], axis=1)
     sums = sums.reshape(ENCODING_FOLDS, coder.size, -1)
+    counts[:, MISSING] = 0
 
     def shrunk(sums: Array, counts: Array) -> Array:
-        means = np.where(counts > 0, sums / (counts + 2), np.nan).astype(np.float32)
-        means[..., MISSING, :] = np.nan
-        return means
+        return np.where(counts > 0, sums / (counts + 2), np.nan).astype(np.float32)
 
-    without = shrunk(sums.sum(axis=0) - sums, counts.sum(axis=0) - counts)
-    shown = task.rows[:count].codes(coder)
-    return shrunk(sums.sum(axis=0), counts.sum(axis=0)), without[
-        folds[:count].reshape(-1, *[1] * (shown.ndim - 1)), shown
-    ]
+    all_sums, all_counts, own = sums.sum(axis=0), counts.sum(axis=0), folds[: len(shown)]
+    without = shrunk(all_sums - sums, all_counts - counts)
+    return shrunk(all_sums, all_counts), without[own if shown.ndim == 2 else own[:, 0], shown]
 
 
-def _features(coder: Coder, rows: Rows, effects: Array | None) -> Array:
-    if effects is None:
-        codes = rows.codes(coder)
-        return np.where(codes == MISSING, np.nan, codes)[:, None]
-    if effects.ndim == 2:
-        return effects
-    total = np.zeros_like(effects[:, 0])
-    for word in np.nan_to_num(effects).swapaxes(0, 1):  # one by one, so that padding cannot change the rounding
-        total += word
-    return np.hstack([np.fmax.reduce(effects, axis=1), np.fmin.reduce(effects, axis=1), total])
+def _features(rows: Rows, codes: list[Array], means: list[Array | None], ridge: Array, stated: list[Stated]) -> Array:
+    features = [ridge, *(np.column_stack(figure.read(rows)) for figure in stated)]
+    for column, mean in zip(codes, means, strict=True):
+        if mean is None:
+            features.append(np.where(column == MISSING, np.nan, column)[:, None])
+        elif mean.ndim == 2:
+            features.append(mean)
+        else:
+            words = mean.swapaxes(0, 1).copy()
+            features += [np.fmax.reduce(words), np.fmin.reduce(words)]
+    return np.hstack(features, dtype=np.float32)

@@ -9,6 +9,7 @@ gets the even code between its alphabetical neighbours, so a name never seen bef
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -27,6 +28,10 @@ LABEL_BYTES = 64
 WORDS_A_NAME = 12
 LONGEST_NAME = 160  # characters on average; longer texts are descriptions, which are slow and may quote the price
 BANDS = 12
+SUMS = (  # a name or a short text may quote the price, which is never an input
+    r"(?:[$€£₹]|\b(?:usd|eur|gbp|inr|chf|price|preis|prix|prezzo|precio|asking|only)\b)[\s:]*\d[\d.,]*"
+    r"|\d[\d.,]*\s*(?:[$€£₹]|(?:usd|eur|euros?|gbp|inr|chf|dollars|lakhs?|obo)\b)|\d+(?:[.,]\d{3})+\b|\d{5,}"
+)
 VIN_PLACES = (
     (0, 1, 2),  # the maker
     (0, 1, 2, 3, 4),
@@ -69,7 +74,7 @@ class Coder:
         if self.view.part == "band":
             codes = 2 * place + 3
         else:
-            codes = place + np.searchsorted(self.vocabulary, labels, side="right") + 2
+            codes = 2 * place + 2 + (self.vocabulary.take(place, mode="clip") == labels)
         empty = np.isnan(labels) if self.view.is_numeric else labels == b""
         return np.where(empty, MISSING, codes).astype(np.int32)
 
@@ -182,7 +187,7 @@ class Sheet:
         def read() -> pa.Array:
             names = self._distinct(column)[1]
             for pattern, replacement in (
-                (r"[$€£₹]\s*\d[\d.,]*|\d[\d.,]*\s*[$€£₹]|\d+(?:[.,]\d{3})+\b|\d{5,}", " "),
+                (SUMS, " "),
                 (r"(\d)[.,](\d)", "\\1\x01\\2"),
                 (r"(\d)(\pL\pL)|(\pL\pL)(\d)", r"\1\3 \2\4"),
                 (r"[^\pL\pN\x01]+", " "),
@@ -231,6 +236,7 @@ class Rows:
     sheet: Sheet
     index: Array
     hidden: Mapping[str, Array] = field(default_factory=dict)
+    _codes: dict[Coder, Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -238,14 +244,16 @@ class Rows:
     def __getitem__(self, chosen: Array | slice) -> "Rows":
         return Rows(self.sheet, self.index[chosen], {name: mask[chosen] for name, mask in self.hidden.items()})
 
+    @cached_property
     def revealed(self) -> "Rows":
         return Rows(self.sheet, self.index)
 
     def codes(self, coder: Coder) -> Array:
-        codes = self.sheet.codes(coder, self.index)
-        if coder.view.column in self.hidden:
-            codes[self.hidden[coder.view.column]] = MISSING
-        return codes
+        if coder not in self._codes:
+            codes = self._codes[coder] = self.sheet.codes(coder, self.index)
+            if coder.view.column in self.hidden:
+                codes[self.hidden[coder.view.column]] = MISSING
+        return self._codes[coder]
 
     def numbers(self, column: str) -> Array:
         numbers: Array = self.sheet.numbers(column)[self.index]

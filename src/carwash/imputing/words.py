@@ -22,7 +22,7 @@ class WordKey:
 
     @classmethod
     def count(cls, coders: list[Coder], task: Task) -> "WordKey":
-        groups = _groups(coders, task.rows[:COUNTED_ROWS].revealed())
+        groups = _groups(coders, task.rows[:COUNTED_ROWS].revealed)
         classes = np.broadcast_to(task.classes[:COUNTED_ROWS, None], groups.shape)
         return cls(coders, Tally.count(groups, classes, len(task.target.values)))
 
@@ -31,9 +31,16 @@ class WordKey:
         groups = _groups(self.coders, rows)
         places = np.full((len(rows), WORDS_A_NAME), NONE)
         places[:, : groups.shape[1]][groups != NONE] = self.tally.find(groups[groups != NONE])
-        votes = self.tally.leaders(places, own[:, None])[1][..., 0]
+        votes = self.tally.leader(places, own[:, None])[1]
         purity = votes / (self.tally.support(places, own[:, None]) + 1)
         return np.take_along_axis(places, np.argsort(-purity, axis=1, kind="stable")[:, :TELLING_WORDS], axis=1)
+
+    def points_at(self, rows: Rows, own: Array) -> Array:
+        """Whether one of each training row's words speaks clearly for its class."""
+        places = self.find(rows, own)
+        leaders, votes = self.tally.leader(places, own[:, None])
+        clear = (votes >= 2) & (votes >= 0.75 * self.tally.support(places, own[:, None]))
+        return np.asarray((clear & (leaders == own[:, None])).any(axis=1))
 
 
 def _groups(coders: list[Coder], rows: Rows) -> Array:
