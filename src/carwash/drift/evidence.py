@@ -4,16 +4,13 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from carwash.columns import Catalogue
 from carwash.drift.profiles import Profile, known_values
-
-if TYPE_CHECKING:
-    from carwash.parsing import Parsed
+from carwash.parsing import Parsed
 
 Estimate = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -53,7 +50,7 @@ def fits(past: Profile, values: pd.Series) -> pd.Series:
 class Evidence:
     """A batch beside its history. Only columns with enough values in the history are in `profiles`."""
 
-    batch: "Parsed"
+    batch: Parsed
     columns: Catalogue
     profiles: Mapping[str, Profile]
     estimate: Estimate | None
@@ -107,11 +104,12 @@ class Evidence:
 
     def model_prefers(self, mend: Callable[[pd.DataFrame], pd.DataFrame], by: float) -> bool:
         """Whether mending the familiar cars makes their prices ordinary, and cuts the model's error to this part."""
-        if self.estimate is None or len(self._known_cars) < 4 * FEWEST_ROWS:
+        if self.estimate is None or len(self._known_cars) < 4 * FEWEST_ROWS or self._as_sent is None:
             return False
-        if self._as_sent is None:
+        cars = mend(self._known_cars).reset_index(drop=True)
+        if len(cars) < 4 * FEWEST_ROWS:
             return False
-        mended, within = self.residuals(mend(self._known_cars))
+        mended, within = self.residuals(cars)
         return within >= 0.5 and bool(np.median(np.abs(mended)) < by * self._as_sent)
 
     @cached_property

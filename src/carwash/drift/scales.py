@@ -12,8 +12,9 @@ import pandas as pd
 from carwash.drift.evidence import FEWEST_ROWS, Evidence, much_of
 
 LIKE_WITH_LIKE = 6.0  # no market moves so far in a night
+RARE_CARS = 25.0  # no model is so wrong about a make and model that it has seen
 ANY_MIX = 40.0  # no choice among familiar cars goes so far
-ANY_CARS = 400.0
+ANY_CARS = 400.0  # nor does any night of makes never seen
 
 _PRICE_HINTS = {2: "in cents", -3: "in thousands", -5: "in lakhs"}
 _ODOMETER_HINTS = {3: "in metres", -3: "in thousands"}
@@ -30,20 +31,33 @@ def price_scale(evidence: Evidence) -> str | None:
     if _factor(logs, LIKE_WITH_LIKE / 2) is None:
         return None
 
+    is_high, is_strange = logs.mean() > 0, much_of(~prices.between(past.low, past.high))
+    # Classifieds have token prices and deposits, so a night of the cheapest adverts can be far below any estimate.
+    least = LIKE_WITH_LIKE if is_high or is_strange else ANY_MIX
+    same_mix = evidence.same_mix(apart_from=["price"])
+
     if evidence.estimate is not None:
         cars = evidence.priced(evidence.familiar("make", "model", "year", "odometer"))
         if len(cars) >= max(FEWEST_ROWS, 0.1 * min(len(prices), 500)):
-            factor = _factor(evidence.residuals(cars)[0], LIKE_WITH_LIKE)
+            limit = least if same_mix or _common_makes(evidence) else max(least, RARE_CARS)
+            factor = _factor(evidence.residuals(cars)[0], limit)
             return _reason("price", factor, "the price model's estimates for the same cars", _PRICE_HINTS)
 
-    if evidence.same_mix(apart_from=["price"]):
-        factor = _factor(logs, LIKE_WITH_LIKE)
+    if same_mix:
+        factor = _factor(logs, least)
     else:
-        # Rare cars can be dear almost without limit, but no cars are a fortieth of the usual price and below the range.
-        known_make = evidence.familiar("make")[prices.index].mean() >= 0.5
-        is_strange = much_of(~prices.between(past.low, past.high))
-        factor = _factor(logs, ANY_MIX if known_make or logs.median() < 0 else ANY_CARS) if is_strange else None
+        known_makes = evidence.familiar("make")[prices.index].mean() >= 0.5
+        factor = _factor(logs, ANY_CARS if is_high and not known_makes else ANY_MIX) if is_strange else None
     return _reason("price", factor, "the usual price", _PRICE_HINTS)
+
+
+def _common_makes(evidence: Evidence) -> bool:
+    """Whether most cars are of makes that the price model has seen often."""
+    past = evidence.profiles.get("make")
+    if past is None:
+        return False
+    common = [label for label, count in zip(past.labels, past.counts, strict=True) if count >= 0.03 * past.known]
+    return bool(evidence.values("make").isin(common).mean() >= 0.5)
 
 
 def odometer_scale(evidence: Evidence) -> str | None:

@@ -1,25 +1,24 @@
 """Whether a batch comes from a broken feed, and must be held back from the models.
 
 A changed mix of cars and a moved market are to be learned, and a false hold stops good data until someone looks. So
-no amount of drift holds a batch. It is held only where a particular fault explains it: two swapped columns, a column
-that can no longer be read, or prices or odometers in another scale.
+no amount of drift holds a batch. It is held only where a particular fault explains it: two swapped columns, prices or
+odometers in another scale, or a column that can no longer be read.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from carwash.columns import Catalogue
-from carwash.drift.evidence import FEWEST_IN_HISTORY, Estimate, Evidence, much_of
+from carwash.columns import CORE, Catalogue
+from carwash.drift.evidence import FEWEST_IN_HISTORY, FEWEST_ROWS, Estimate, Evidence, much_of
 from carwash.drift.profiles import Profile
 from carwash.drift.scales import odometer_scale, price_scale
-from carwash.drift.swaps import swapped
-
-if TYPE_CHECKING:
-    from carwash.parsing import Parsed
+from carwash.drift.swaps import source_of, swapped
+from carwash.parsing import Parsed
+from carwash.parsing.headers import fields_named
 
 
 def screen(
-    batch: "Parsed", columns: Catalogue, profiles: Mapping[str, Profile], estimate: Estimate | None = None
+    batch: Parsed, columns: Catalogue, profiles: Mapping[str, Profile], estimate: Estimate | None = None
 ) -> str | None:
     """The reason to hold a batch, or None. `estimate` gives a frame's `estimate`, `low` and `high`, row for row."""
     known = {
@@ -27,21 +26,41 @@ def screen(
         for name, past in profiles.items()
         if name in columns and columns[name].kind == past.kind and past.known >= FEWEST_IN_HISTORY
     }
-    evidence = Evidence(batch, columns, known, estimate)
+    evidence = Evidence(_with_odometer(batch, columns, profiles), columns, known, estimate)
     # A swap also looks like another scale or like unreadable cells, so it is looked for first.
     return swapped(evidence) or price_scale(evidence) or odometer_scale(evidence) or _unreadable(evidence)
+
+
+def _with_odometer(batch: Parsed, columns: Catalogue, profiles: Mapping[str, Profile]) -> Parsed:
+    """Puts back an odometer in thousands, which parsing takes for a new column of fuel economy.
+
+    The two are told apart by the cars' ages: older cars have been driven further, and are not more frugal.
+    """
+    if "odometer" in batch.raw or "year" not in batch.raw:
+        return batch
+    for name in batch.raw:
+        is_new_number = name not in profiles and columns[name].kind == "number"
+        if is_new_number and "odometer" in fields_named(name.removesuffix("_2")):
+            ranks = batch.values[[name, "year"]].dropna().rank()
+            if len(ranks) >= 4 * FEWEST_ROWS and ranks.nunique().min() > 1 and ranks.corr().iloc[0, 1] < -0.4:
+                values = batch.values.assign(odometer=batch.values[name])
+                return replace(batch, values=values, raw={**batch.raw, "odometer": batch.raw[name]})
+    return batch
 
 
 def _unreadable(evidence: Evidence) -> str | None:
     for name in evidence.profiles:
         faults = evidence.faults(name)
-        refused = faults[faults["kind"] == "invalid"]
+        # An amount in another currency has been read and flagged. So has a minor figure in another column's unit.
+        understood = faults["reason"].str.contains("currency" if name in CORE else "^in ")
+        refused = faults[(faults["kind"] == "invalid") & ~understood]
         if refused.empty:
             continue
         is_refused = evidence.cells(name).index.isin(refused["row"])
         if is_refused.mean() >= 0.8 and much_of(is_refused):
-            example = refused["raw_value"].iloc[0][:40]
+            example, source = refused["raw_value"].iloc[0][:40], source_of(evidence, name)
             return (
-                f"The column {name} can no longer be read: {is_refused.mean():.0%} of its cells, such as “{example}”."
+                f"The column {name} can no longer be read: {is_refused.mean():.0%} of its cells are invalid, such as "
+                f"“{example}”{f', and they look like values of {source}' if source else ''}."
             )
     return None

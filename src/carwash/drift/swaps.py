@@ -54,6 +54,18 @@ def swapped(evidence: Evidence) -> str | None:
     return None
 
 
+def source_of(evidence: Evidence, name: str) -> str | None:
+    """The column whose values an unreadable column seems to hold, as when a feed's columns slip by one."""
+    suspect = _suspect(evidence, name)
+    others = {other: past for other, past in evidence.profiles.items() if other != name}
+    matches = [
+        (distance(past, suspect.read_as(past).dropna()), other)
+        for other, past in others.items()
+        if suspect and much_of(fits(past, suspect.read_as(past)))
+    ]
+    return min(matches)[1] if matches and min(matches)[0] < 0.3 else None
+
+
 def _suspect(evidence: Evidence, name: str) -> _Suspect | None:
     past, values, faults = evidence.profiles[name], evidence.values(name), evidence.faults(name)
     refused = faults.loc[faults["kind"] != "missing", "row"]
