@@ -179,3 +179,13 @@ def test_nights_of_a_feed_have_equal_layouts_that_survive_json(cars):
     second = cars(id=[3], price=["€ 7.250"], crawled=["2024-01-02"])
     assert len({first.layout, second.layout}) == 1
     assert Survey.from_json(json.loads(json.dumps(first.survey.to_json()))) == first.survey
+
+
+def test_a_dealers_cost_is_not_the_price(cars):
+    assert cars(cost=[3000], list_price=[4995])["price"] == [4995]
+
+
+def test_a_setting_keeps_a_long_model_whole(read, listings):
+    file = listings(model=["Focus 1.6 TDCi Titanium"] * 10)
+    assert read(file)["model"][0] == "Focus"
+    assert read(file, fields={"model": "model"})["model"][0] == "Focus 1.6 TDCi Titanium"

@@ -189,7 +189,9 @@ def _numbers(
     if topic.range and topic.range[0] >= 0:
         refuse(values == -1, "missing", "-1 stands for a missing value")
     if reading.topic == "price":
-        refuse(((values > 0) & (values <= 1)) | np.isin(values, _JOKE_PRICES), "invalid", "a placeholder, not a price")
+        # A column with a decimal mark may be in thousands or lakhs, where 0.75 is a price.
+        token = (values == 1) | ((values > 0) & (values < 1) & (reading.decimal_mark is None))
+        refuse(token | np.isin(values, _JOKE_PRICES), "invalid", "a placeholder, not a price")
     if reading.topic == "odometer":
         refuse(np.isin(values, (*_NINES, *_KEYBOARD)), "missing", "a placeholder, not a reading")
 

@@ -122,6 +122,8 @@ class Conventions:
         dimensions = TOPICS[topic].dimensions or ((MONEY,) if role in ("price", "money") else ())
         if given is not None and (unit := unit_spelled(given, dimensions)):
             return unit.name
+        if topic and not dimensions:  # years and doors have no unit
+            return None
         written = sample.units(dimensions)
         ranked = sorted(written, key=lambda name: (-written[name], name))
         in_header = headers.unit_in(sample.header, dimensions or (_ALL_DIMENSIONS if written else ()))

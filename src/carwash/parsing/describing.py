@@ -28,11 +28,12 @@ def describe(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Column], dict
     originals = [frame.iloc[:, position].reset_index(drop=True) for position in range(len(labels))]
     samples = [_sample(position, str(label), originals[position]) for position, label in enumerate(labels)]
     kinds = [_kind(column, sample) for column, sample in zip(originals, samples, strict=True)]
+    is_empty = [column.isna().all() for column in originals]
     found = recognise(samples, {}, None, {}, trusted=False, strict=False)
     core = {
         sample.position: name
         for name, sample in found.fields.items()
-        if name in CORE and (DTYPES[CORE[name].kind] == DTYPES[kinds[sample.position]] or not sample.filled)
+        if name in CORE and (DTYPES[CORE[name].kind] == DTYPES[kinds[sample.position]] or is_empty[sample.position])
     }
     # A column that was only found to hold model and trim together is still the best there is for the model.
     if (

@@ -67,7 +67,7 @@ class Evidence:
             return expected or ("number" if self.role == "money" or self.unit else "category")
         if self._is_boolean:
             return "boolean"
-        if self.dates > (0.5 if expected == "date" else 0.8) * self.filled:
+        if self.dates >= (0.5 if expected == "date" else 0.8) * self.filled:
             return "date"
         if self._is_number:
             return "number"

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from carwash.columns import Kind, Role
 from carwash.parsing import units
@@ -37,10 +37,14 @@ class Topic:
     of_car: bool = True
 
 
-TOPICS: dict[str | None, Topic] = {None: Topic(of_car=False)} | {
-    name: Topic(**{key: tuple(v) if isinstance(v, list) else v for key, v in entry.items() if key != "names"})
-    for name, entry in load("topics").items()
-}
+def _topic(entry: dict[str, Any]) -> Topic:
+    known: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
+    known.pop("names", None)
+    return Topic(**known)
+
+
+TOPICS: dict[str | None, Topic] = {None: Topic(of_car=False)}
+TOPICS |= {name: _topic(entry) for name, entry in load("topics").items()}
 
 
 @lru_cache(maxsize=8192)

@@ -35,7 +35,7 @@ def _mix(hashes: Hashes, name: str) -> Hashes:
     mixed = hashes ^ np.uint64(xxh3_64_intdigest(name.encode()))
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    return np.asarray(mixed ^ (mixed >> np.uint64(31)), np.uint64)
 
 
 def _hash_texts(texts: pa.Array) -> Hashes:

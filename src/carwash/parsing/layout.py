@@ -115,7 +115,7 @@ class Layout:
     def from_json(cls, stored: Mapping[str, Any]) -> "Layout":
         """The inverse of `dataclasses.asdict`."""
         observed_at = stored["observed_at"]
-        nested = {
+        nested: dict[str, Any] = {
             "readings": tuple(Reading(**_with_tuples(reading)) for reading in stored["readings"]),
             "observed_at": observed_at and Reading(**_with_tuples(observed_at)),
         }

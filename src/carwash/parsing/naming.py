@@ -48,7 +48,9 @@ def name_columns(samples: Sequence[Sample], found: Recognised, layout: Layout) -
     spent |= {found.fields["observed_at"].position} if "observed_at" in found else set()
     # A column called "model" that was cut into model and trim has no name left, and loses nothing.
     spent |= {
-        sample.position for name, (sample, _) in found.derived.items() if name in headers.fields_named(sample.header)
+        sample.position
+        for name, (sample, _) in found.derived.items()
+        if headers.fields_named(sample.header).get(name, headers.WEAK) < headers.WEAK
     }
     others = [sample for sample in samples if sample.position not in spent and (sample.filled or sample.header.strip())]
     wishes = {

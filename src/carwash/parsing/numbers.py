@@ -87,7 +87,8 @@ class Numbers:
         return np.array([affix.form in forms for affix in self.affixes])[self.codes]
 
     def in_unit(self, unit: str | None) -> Mask:
-        return np.array([affix.unit == unit for affix in self.affixes])[self.codes] & ~np.isnan(self.values)
+        has_unit: Mask = np.array([affix.unit == unit for affix in self.affixes])[self.codes]
+        return has_unit & ~np.isnan(self.values)
 
     @property
     def with_detail(self) -> Mask:
@@ -126,7 +127,8 @@ def read_numbers(texts: pa.Array, decimal_mark: DecimalMark | None, dimensions: 
         codes[rest] = np.where(np.isnan(magnitudes), 0, pair_codes + 2)
         factors = np.array([affix.factor if affix.form in ("amount", "remarked") else np.nan for affix in affixes])
         scale = factors[codes[rest]]
-        values[rest] = np.where(np.abs(scale) > 1, np.round(magnitudes * scale, 4), magnitudes * scale)
+        with np.errstate(over="ignore"):
+            values[rest] = np.where(np.abs(scale) > 1, np.round(magnitudes * scale, 4), magnitudes * scale)
     overflowed = np.isinf(values)
     values[overflowed], codes[overflowed] = np.nan, 0
     styles[np.isnan(values)] = Style.SILENT

@@ -25,6 +25,8 @@ def subject(name: str, sample: Sample, found: Recognised) -> tuple[str | None, R
         return name if found.is_listings and name in TOPICS else None, CORE[name].role
     if not found.is_listings or sample is found.fields.get("title"):
         return None, "attribute"
+    if sample in (found.fields.get("currency"), found.fields.get("odometer_unit")):
+        return None, "advert"
     label = name if name in found.given else sample.header
     topic = headers.topic_of(label) or headers.topic_of(_without_number(label))
     role = headers.role_of(label)

@@ -185,6 +185,8 @@ def _narrow(name: str, tied: list[Sample], currency: str | None) -> list[Sample]
     tied = [sample for sample in tied if sample.filled] or tied[:1]
     if name in ("price", "odometer"):
         tied = [sample for sample in tied if sample.is_numeric] or tied[:1]
+    if name == "price":
+        tied = [sample for sample in tied if headers.mentions(sample.header, "a_price")] or tied  # rather than "cost"
     if name == "price" and currency:
         tied = [sample for sample in tied if currency in _units(sample, MONEY)] or tied
     tied = [sample for sample in tied if headers.is_exactly_a_field(sample.header)] or tied
@@ -236,7 +238,7 @@ def _derive(found: Recognised, free: list[Sample]) -> None:
     elif (
         "year" not in found
         and registration
-        and (registration.dates + registration.years > 0.5 or not registration.filled)
+        and (registration.dates + registration.years > 0.3 or not registration.filled)
     ):
         found.derived["year"] = (registration, "year")
     elif "year" not in found and title and title.names_with_year > 0.5:

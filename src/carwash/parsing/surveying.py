@@ -103,13 +103,13 @@ def settle_columns(surveys: Sequence[Survey], options: ParseOptions) -> dict[str
     totals = {name: Evidence(name, column.role, given_kind=column.kind) for name, column in CORE.items()}
     for counts in (counts for each in surveys for counts in each.evidence):
         totals[counts.name] = totals[counts.name] + counts if counts.name in totals else counts
-    catalogue = {}
+    catalogue: dict[str, Column] = {}
     for name, total in totals.items():
         kind = CORE[name].kind if name in CORE else setting(options.kinds, name) or total.kind
         unit = total.unit if kind == "number" else None
         if name == "price" and options.currency_code:
             unit = options.currency_code
         if unit in UNITS and dimension_of(unit) == MONEY:
-            unit = currency_meant(unit, None if name == "price" else catalogue["price"].unit)
+            unit = currency_meant(unit, catalogue.get("price", CORE["price"]).unit)
         catalogue[name] = Column(name, kind, total.role, unit)
     return catalogue

@@ -70,4 +70,4 @@ def convert(values: NDArray[np.float64], source: str, target: str) -> NDArray[np
     with np.errstate(divide="ignore", over="ignore"):
         base = old.size / values if old.inverse else values * old.size
         converted = np.where(values == 0, 0, new.size / base if new.inverse else base / new.size)
-        return np.round(converted, 0 if new.dimension == "distance" else 3)
+        return np.asarray(np.round(converted, 0 if new.dimension == "distance" else 3), np.float64)
