@@ -4,25 +4,26 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select, text, update
+from sqlalchemy import Connection, func, select, text, update
 
+from carwash.db.handles import Record
 from carwash.db.tables import batches
 from carwash.errors import UsageError
 
 COUNTS = ("listings_new", "listings_updated", "duplicates", "rejected")
 
 
-def get_batches(connection: Connection, ids: Sequence[int]) -> Sequence[Row[Any]]:
+def get_batches(connection: Connection, ids: Sequence[int]) -> Sequence[Record]:
     return connection.execute(select(batches).where(batches.c.id.in_(ids)).order_by(batches.c.id)).all()
 
 
-def list_batches(connection: Connection, *states: str) -> Sequence[Row[Any]]:
+def list_batches(connection: Connection, *states: str) -> Sequence[Record]:
     """Without their surveys, which are large."""
     query = select(*(column for column in batches.c if column.name != "survey")).order_by(batches.c.id)
     return connection.execute(query.where(batches.c.state.in_(states)) if states else query).all()
 
 
-def accepted_surveys(connection: Connection) -> Sequence[Row[Any]]:
+def accepted_surveys(connection: Connection) -> Sequence[Record]:
     """Id, source and survey, in the order of acceptance."""
     query = select(batches.c.id, batches.c.source, batches.c.survey).order_by(batches.c.position)
     return connection.execute(query.where(batches.c.state == "accepted", batches.c.survey.is_not(None))).all()
@@ -69,7 +70,7 @@ def _expect(connection: Connection, batch_id: int, verb: str, states: Sequence[s
         raise UsageError(f"Batch {batch_id} is {state}; only one that is {' or '.join(states)} can be {verb}.")
 
 
-def still_refused(listed: Sequence[Row[Any]]) -> list[Row[Any]]:
+def still_refused(listed: Sequence[Record]) -> list[Record]:
     """Refused files that are still there, and of which no later version has come."""
     newest = {batch.path: batch for batch in listed}
     return [batch for batch in newest.values() if batch.state == "refused" and Path(batch.path).exists()]
@@ -87,6 +88,6 @@ def recognised_fields(connection: Connection) -> list[tuple[str, str]]:
     ]
 
 
-def name_of(batch: Row[Any]) -> str:
+def name_of(batch: Record) -> str:
     file: str = batch.path.rsplit("/", 1)[-1]
     return f"{file} ({batch.part})" if batch.part else file

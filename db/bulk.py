@@ -57,7 +57,7 @@ def write_encoded(connection: Connection, table: str, names: Sequence[str], stre
 
 def _records(*fields: NDArray[Any]) -> pa.Array:
     """Numpy columns side by side, as one run of bytes a row."""
-    packed = np.rec.fromarrays(fields)  # type: ignore[call-overload]
+    packed = np.rec.fromarrays(fields)
     offsets = np.arange(len(packed) + 1, dtype=np.int64) * packed.itemsize
     return pa.Array.from_buffers(BYTES, len(packed), [None, pa.py_buffer(offsets), pa.py_buffer(packed.tobytes())])
 

@@ -33,7 +33,7 @@ def cause_of(error: BaseException) -> BaseException:
 def is_transient(error: BaseException) -> bool:
     cause = cause_of(error)
     # A connection lost in mid-COPY is a bare DatabaseError without a code.
-    lost = type(cause) is psycopg2.DatabaseError and cause.pgcode is None
+    lost = type(cause) is psycopg2.DatabaseError and not getattr(cause, "pgcode", None)
     return lost or isinstance(cause, TRANSIENT_ERRORS)
 
 
@@ -70,7 +70,7 @@ class Database:
                 with engine.begin() as connection:
                     migrate(connection, schema_of(market))
                 self._engines[market] = engine
-        return self._engines[market].begin()
+            return self._engines[market].begin()
 
     def check(self) -> None:
         """Connects, which also starts a private cluster, and refuses a database from a newer release."""
@@ -90,6 +90,7 @@ class Database:
     @contextmanager
     def exclusive(self, market: str) -> Iterator[None]:
         """Waits for a market's other runs. The lock goes with its connection, so a dead run holds none."""
+        self._engines.pop(market, None)  # the database may have been made anew since this process last used it
         connection = self._engine(schema_of(market)).connect()
         try:
             connection.execute(text("SELECT pg_advisory_lock(hashtext('carwash run'), hashtext(:m))"), {"m": market})

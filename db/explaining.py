@@ -1,12 +1,12 @@
 """Everything that is stored about one listing."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, Row, select, text
+from sqlalchemy import Connection, select, text
 
 from carwash.columns import Catalogue
+from carwash.db.handles import Record
 from carwash.db.listings import select_clean
 from carwash.db.tables import clean, price_history, repairs, valuations
 
@@ -24,14 +24,14 @@ def listing(connection: Connection, source: str, listing_id: str, columns: Catal
     return select_clean(connection, columns, ending, {"id": listing_id, "source": source})
 
 
-def stored_about(connection: Connection, source: str, listing_id: str) -> list[Sequence[Row[Any]]]:
+def stored_about(connection: Connection, source: str, listing_id: str) -> list[Sequence[Record]]:
     """Its repairs, its prices and its valuation."""
     orders = {repairs: "column_name", price_history: "observed_at", valuations: "source"}
     queries = (select(t).filter_by(listing_id=listing_id, source=source).order_by(order) for t, order in orders.items())
     return [connection.execute(query).all() for query in queries]
 
 
-def newest_raw_row(connection: Connection, source: str, listing_id: str) -> Row[Any]:
+def newest_raw_row(connection: Connection, source: str, listing_id: str) -> Record:
     """Batch, path, part, header, line and cells."""
     query = text("""
         SELECT b.id, b.path, b.part, b.header, r.line, r.cells
@@ -45,7 +45,8 @@ def newest_raw_row(connection: Connection, source: str, listing_id: str) -> Row[
 
 def comparable_candidates(connection: Connection, car: pd.Series, columns: Catalogue) -> pd.DataFrame:
     """Priced listings of other vehicles, seen lately: of the same model if there are enough, else make, else any."""
-    known: dict[str, object] = {name: None if pd.isna(car[name]) else car[name] for name in ("make", "model", "year")}
+    known = car[["make", "model", "year"]].astype(str).to_dict()
+    known = {name: None if pd.isna(car[name]) else value for name, value in known.items()}
     known |= {"vehicle": car["vehicle_id"], "since": car["last_seen"] - pd.Timedelta(days=RECENT_DAYS)}
     for alike in ("make IS NOT DISTINCT FROM %(make)s AND model = %(model)s", "make = %(make)s", "true"):
         ending = f"""clean c WHERE {alike} AND price IS NOT NULL

@@ -6,11 +6,12 @@ from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection, Row, delete, func, insert, select, text, update
+from sqlalchemy import Connection, delete, func, insert, select, text, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
 from carwash.db import bulk
 from carwash.db.connection import by_index
+from carwash.db.handles import Record
 from carwash.db.tables import batches, files, rejects
 
 RAW_COLUMNS = ("batch_id", "line", "cells")
@@ -41,7 +42,7 @@ def lock_intake(connection: Connection) -> None:
     connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('carwash intake'), hashtext(current_schema))"))
 
 
-def earlier_batches(connection: Connection, source: str, sha256: str, path: str) -> Sequence[Row[Any]]:
+def earlier_batches(connection: Connection, source: str, sha256: str, path: str) -> Sequence[Record]:
     """The source's batches with these bytes or from this path."""
     alike = (batches.c.sha256 == sha256) | (batches.c.path == path)
     wanted = [batches.c[name] for name in ("id", "path", "sha256", "size", "encoding", "dated", "state")]
@@ -97,7 +98,7 @@ def _read_raw(connection: Connection, query: str, width: int, **parameters: Any)
     return found["number"].to_numpy(), found["cells"].chunk(0).flatten()
 
 
-def read_lines(connection: Connection, batch: Row[Any], first: int, last: int) -> tuple[Any, list[pa.Array]]:
+def read_lines(connection: Connection, batch: Record, first: int, last: int) -> tuple[Any, list[pa.Array]]:
     """The line numbers and cells of a stretch of a batch."""
     query = "SELECT line, cells FROM raw WHERE batch_id = %(id)s AND line BETWEEN %(first)s AND %(last)s ORDER BY line"
     return _read_raw(connection, query, len(batch.header), id=batch.id, first=first, last=last)
@@ -113,7 +114,7 @@ def read_rows(connection: Connection, batch_ids: Any, lines: Any, width: int) ->
     return cells if (np.diff(numbers) > 0).all() else [column.take(np.argsort(numbers)) for column in cells]
 
 
-def sample_rows(connection: Connection, batch: Row[Any], rows: int) -> list[pa.Array]:
+def sample_rows(connection: Connection, batch: Record, rows: int) -> list[pa.Array]:
     """About so many rows from all over a batch; the same ones each time."""
     if batch.rows_read <= rows:
         return read_lines(connection, batch, 0, batch.last_line)[1]

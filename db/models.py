@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, text, update
+from sqlalchemy import Connection, delete, func, insert, select, text, update
 
 from carwash.bundle import Bundle, Fetch
+from carwash.db.handles import Record
 from carwash.db.tables import drift, market, model_parts, models
 from carwash.errors import UsageError
 
@@ -25,7 +26,7 @@ def fetcher(connection: Connection) -> Fetch:
     return fetch
 
 
-def live_version(connection: Connection) -> Row[Any] | None:
+def live_version(connection: Connection) -> Record | None:
     return connection.execute(select(models).where(models.c.live_since.is_not(None))).first()
 
 
@@ -51,7 +52,7 @@ def make_live(connection: Connection, version: int) -> None:
     connection.execute(update(models).filter_by(version=version).values(live_since=func.now(), seconds_live=so_far))
 
 
-def list_versions(connection: Connection) -> Sequence[Row[Any]]:
+def list_versions(connection: Connection) -> Sequence[Record]:
     served = models.c.seconds_live + func.coalesce(func.extract("epoch", func.now() - models.c.live_since), 0)
     plain = (column for column in models.c if column.name not in ("bundle", "seconds_live"))
     query = select(*plain, served.label("seconds_live"), models.c.bundle.is_not(None).label("stored"))
@@ -75,7 +76,7 @@ def add_verdicts(connection: Connection, run_id: int, verdicts: Sequence[dict[st
         connection.execute(insert(drift).values(run_id=run_id), verdicts)
 
 
-def verdicts(connection: Connection, run_id: int) -> Sequence[Row[Any]]:
+def verdicts(connection: Connection, run_id: int) -> Sequence[Record]:
     return connection.execute(select(drift).filter_by(run_id=run_id).order_by(drift.c.column_name)).all()
 
 

@@ -3,13 +3,14 @@
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
+from carwash.db.handles import Record
 from carwash.db.tables import batches, market, runs, sightings, steps, work
 
 
-def market_state(connection: Connection, lock: bool = False) -> Row[Any]:
+def market_state(connection: Connection, lock: bool = False) -> Record:
     return connection.execute(select(market).with_for_update() if lock else select(market)).one()
 
 
@@ -17,11 +18,11 @@ def set_market(connection: Connection, **fields: Any) -> None:
     connection.execute(update(market).values(**fields))
 
 
-def get_run(connection: Connection, run_id: int) -> Row[Any]:
+def get_run(connection: Connection, run_id: int) -> Record:
     return connection.execute(select(runs).where(runs.c.id == run_id)).one()
 
 
-def last_run(connection: Connection) -> Row[Any] | None:
+def last_run(connection: Connection) -> Record | None:
     return connection.execute(select(runs).order_by(runs.c.id.desc()).limit(1)).first()
 
 
@@ -76,7 +77,9 @@ def lock_step(connection: Connection, run_id: int, name: str, part: str) -> dict
     """Keeps others from doing the step until this transaction ends. Returns its result if it is done."""
     claim = upsert(steps).values(run_id=run_id, name=name, part=part, token=str(uuid4()))
     connection.execute(claim.on_conflict_do_nothing())
-    return connection.scalar(select(steps.c.result).where(*_step(run_id, name, part)).with_for_update())
+    locked = select(steps.c.result).where(*_step(run_id, name, part)).with_for_update()
+    result: dict[str, Any] | None = connection.scalar(locked)
+    return result
 
 
 def finish_step(connection: Connection, run_id: int, name: str, part: str, result: dict[str, Any]) -> None:

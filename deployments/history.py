@@ -1,6 +1,7 @@
-"""Keeps the history in this home's own Prefect server true and whole."""
+"""Keeps Prefect's history true and whole."""
 
 import time
+from uuid import UUID
 
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
@@ -14,11 +15,12 @@ from carwash.tasks.reporting import conclude
 RECORDING_SECONDS = 20
 
 
-def mark_dead_runs() -> None:
-    """Nothing runs on a server that has only just started, whatever its database says."""
-    unfinished = FlowRunFilter(state={"type": {"any_": [StateType.RUNNING, StateType.PENDING, StateType.CANCELLING]}})
+def mark_dead_runs(deployments: list[UUID] | None = None) -> None:
+    """Nothing runs on a server, or of a runner's deployments, that has only just started, whatever is recorded."""
+    unfinished = {"state": {"type": {"any_": [StateType.RUNNING, StateType.PENDING, StateType.CANCELLING]}}}
+    dead = FlowRunFilter.model_validate({**unfinished, "deployment_id": deployments and {"any_": deployments}})
     with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(flow_run_filter=unfinished):
+        for run in client.read_flow_runs(flow_run_filter=dead):
             client.set_flow_run_state(run.id, Crashed(message="Its process died. The next run resumes it."), force=True)
 
 
@@ -26,8 +28,10 @@ def await_recording(flow_run_id: str) -> None:
     """Tasks are recorded from events, in order and after the fact. A server that stopped at once would lose the last ones."""
     APILogWorker.drain_all(RECORDING_SECONDS)
     EventsWorker.drain_all(RECORDING_SECONDS)
-    this_run = FlowRunFilter(id={"any_": [flow_run_id]})
-    last_task = TaskRunFilter(name={"any_": [conclude.name]}, state={"type": {"any_": [StateType.COMPLETED]}})
+    this_run = FlowRunFilter.model_validate({"id": {"any_": [flow_run_id]}})
+    last_task = TaskRunFilter.model_validate(
+        {"name": {"any_": [conclude.name]}, "state": {"type": {"any_": [StateType.COMPLETED]}}}
+    )
     deadline = time.monotonic() + RECORDING_SECONDS
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:

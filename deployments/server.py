@@ -10,6 +10,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ from carwash.settings import CONFIG_VARIABLE, Settings, config_path
 HOST = "127.0.0.1"
 USER = "carwash"
 STOP_SECONDS = 15
+RESTART_SECONDS = 1
 ALWAYS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -99,9 +101,11 @@ class Server:
             ) from None
         self.address = f"http://{HOST}:{self.socket.getsockname()[1]}"
         _point_at(settings, self.address)
-        self.start()
+        self._stopping = False
+        self._changing = threading.Lock()
+        self._start()
 
-    def start(self) -> None:
+    def _start(self) -> None:
         # A brief server has no UI in which to make blocks, and registering them is most of its start.
         brief = {} if self.lasting else {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}
         arguments = [str(self.socket.fileno()), "full" if self.lasting else "brief"]
@@ -122,10 +126,23 @@ class Server:
             while self.process.poll() is None:
                 with suppress(TimeoutError):
                     if probe.recv(1):
+                        threading.Thread(target=self._keep_alive, daemon=True).start()
                         return
         raise CarwashError(f"Prefect's server did not start. See {self.home / 'server.log'}.")
 
+    def _keep_alive(self) -> None:
+        while True:
+            self.process.wait()
+            time.sleep(RESTART_SECONDS)
+            with self._changing, suppress(OSError):  # a full disk may be why it ended
+                if self._stopping:
+                    return
+                print("Prefect's server ended, and is started again.", file=sys.stderr)
+                self._start()
+
     def stop(self) -> None:
+        with self._changing:
+            self._stopping = True
         self.process.terminate()
         try:
             self.process.communicate(timeout=STOP_SECONDS)

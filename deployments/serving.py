@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from carwash.db.connection import cause_of, database
-from carwash.deployments.server import Server, prefect_server
+from carwash.deployments.server import prefect_server
 from carwash.errors import UsageError
 from carwash.settings import Settings
 
@@ -31,16 +31,17 @@ def serve(settings: Settings, work_pool: str | None, ready: Callable[[str], None
                 server.await_ready()
                 mark_dead_runs()
             address = server.address if server else str(settings.prefect_api_url).rstrip("/").removesuffix("/api")
-            asyncio.run(_serve(settings, server, work_pool, partial(ready, address)))
+            asyncio.run(_serve(settings, work_pool, partial(ready, address)))
     except KeyboardInterrupt:
         return
 
 
-async def _serve(settings: Settings, server: Server | None, work_pool: str | None, ready: Callable[[], None]) -> None:
+async def _serve(settings: Settings, work_pool: str | None, ready: Callable[[], None]) -> None:
     from prefect.exceptions import ObjectNotFound
     from prefect.runner import Runner
 
     from carwash.deployments.definitions import announce, deployments
+    from carwash.deployments.history import mark_dead_runs
     from carwash.deployments.watcher import POLL_SECONDS, Watcher
 
     log = logging.getLogger("prefect.carwash")
@@ -51,8 +52,8 @@ async def _serve(settings: Settings, server: Server | None, work_pool: str | Non
     async def start_runner() -> tuple[Runner, asyncio.Task[None]]:
         # Runs queue on the database's lock anyway; a concurrency slot would outlive a crash.
         runner = Runner("carwash", RUNNER_POLL_SECONDS, prefetch_seconds=2, limit=1, pause_on_shutdown=False)
-        for deployment in deployments(settings):
-            await runner.aadd_deployment(deployment)
+        served = [await runner.aadd_deployment(deployment) for deployment in deployments(settings)]
+        await asyncio.to_thread(mark_dead_runs, served)
         running = asyncio.create_task(runner.start())
         while not (runner.started or running.done()):
             await asyncio.sleep(0.05)
@@ -69,9 +70,6 @@ async def _serve(settings: Settings, server: Server | None, work_pool: str | Non
     watcher = Watcher(settings, partial(announce, settings))
     while not stopping.is_set():
         try:
-            if server and server.process.poll() is not None:
-                log.warning("Prefect's server ended, and is started again.")
-                server.start()
             if running and running.done():
                 log.warning("The runner ended (%s), and is started again.", running.exception())
                 runner, running = await start_runner()

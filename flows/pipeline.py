@@ -6,9 +6,9 @@ ingest ─▶ detect dirt ─▶ check drift ─▶ retrain imputers ─▶ writ
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
+from prefect import State, flow
 from prefect.runtime import flow_run
-from prefect.states import Completed, State
+from prefect.states import Completed
 
 from carwash import inbox, progress
 from carwash.db.connection import database

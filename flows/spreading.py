@@ -21,7 +21,7 @@ MOST_THREADS = 8  # each holds a part in memory and a connection
 def task_runner() -> TaskRunner[Any]:
     if address := load_settings().dask_scheduler:
         try:
-            from prefect_dask import DaskTaskRunner
+            from prefect_dask.task_runners import DaskTaskRunner
         except ImportError:
             raise UsageError("dask_scheduler is set, but Dask is missing. Install carwash[dask].") from None
         return DaskTaskRunner(address=address)

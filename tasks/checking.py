@@ -23,7 +23,7 @@ def _new_rows(step: Step) -> tuple[History, pd.DataFrame] | None:
         state = runs.market_state(step.connection)
         keys = np.array(state.unjudged_keys, np.int64)
         history = read_history(step.connection, keys, step.bundle.catalogue, after_position=state.judged_through)
-        return history and (history, step.bundle.cleaner.load_rules(step.fetch).apply(history.values).frame)
+        return (history, step.bundle.cleaner.load_rules(step.fetch).apply(history.values).frame) if history else None
 
     return step.shared("new rows", read)
 

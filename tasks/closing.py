@@ -43,8 +43,9 @@ def close_run(step: Step) -> Result:
         notes.append(f"Left out of the price model, as they give the price away: {', '.join(pricer.left_out)}.")
     if screened["pinned"]:
         notes.append("The models are pinned by a rollback, so nothing was learned. `carwash models resume` ends that.")
+    totals: Result = dict(sum(counts.values(), Counter()))
     summary = Summary(
-        **sum(counts.values(), Counter()),
+        **totals,
         held=sum(batch["rows"] for batch in screened["held"]),
         cells_imputed=sum(sum(part["fills"].values()) for part in (*written, *step.results("Fill late gaps").values())),
         drifted=step.result("Check drift").get("drifted", []),

@@ -6,6 +6,7 @@ from typing import Any
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
+from prefect.runtime import task_run
 
 from carwash import __version__, inbox
 from carwash.db import files, models, runs
@@ -25,9 +26,10 @@ def find_new_files(market: str, found: list[tuple[str, str]], named: bool) -> li
     sources = {Path(path): source for path, source in found if Path(path).exists()}
     new = [path for path, source in sources.items() if known.get((stored_path(path), source)) != inbox.signature(path)]
     # Whoever names a file says that it is whole, unless it is seen to be open.
-    ready = [path for busy in [inbox.open_for_writing(new)] for path in new if path not in busy] if named else None
-    ready = inbox.finished(new) if ready is None else ready
-    get_run_logger().info("%d files: %d to look at, %d being written.", len(found), len(ready), len(new) - len(ready))
+    ready = set(new) - inbox.open_for_writing(new) if named else set(inbox.finished(new))
+    get_run_logger().info(
+        "Files: %d; to look at: %d; still being written: %d.", len(found), len(ready), len(new) - len(ready)
+    )
     return [(str(path), sources[path], inbox.signature(path) if path in ready else "") for path in new]
 
 
@@ -42,8 +44,8 @@ def _file_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
         return cache_key(connection, context.task.name, *file, encoding, files.cache_token(connection, *file))
 
 
-def _ingest_name(parameters: dict[str, Any]) -> str:
-    return f"Ingest {stored_path(Path(Path(parameters['path']).name))}"
+def _ingest_name() -> str:
+    return f"Ingest {stored_path(Path(Path(task_run.parameters['path']).name))}"
 
 
 @task(name="Ingest", task_run_name=_ingest_name, cache_key_fn=_file_key, **RETRIED, **CACHED)
@@ -85,7 +87,8 @@ def open_run(market: str, rebuild: bool) -> int | None:
         before = MarketSettings(**last.settings) if last else settings
         upgraded = last is not None and last.release != __version__
         reread = upgraded or needs == "reread" or before.for_reading() != settings.for_reading()
-        refit = reread or before.for_learning() != settings.for_learning()
+        live = models.live_bundle(connection)
+        refit = reread or before.for_learning() != settings.for_learning() or not live.loads(models.fetcher(connection))
         rebuild = last is not None and (rebuild or refit or needs is not None)
         if not (waiting or rebuild):
             get_run_logger().info("No new rows and no changed setting: nothing to do.")
@@ -101,7 +104,7 @@ def open_run(market: str, rebuild: bool) -> int | None:
             refit=refit,
             rebuild=rebuild,
             version=models.next_version(connection),
-            bundle=models.live_bundle(connection).model_dump(mode="json"),
+            bundle=live.model_dump(mode="json"),
         )
-    get_run_logger().info("Run %d takes %d batches%s.", run_id, len(waiting), " and rebuilds all" if rebuild else "")
+    get_run_logger().info("Run %d takes the batches %s%s.", run_id, waiting, " and rebuilds all" if rebuild else "")
     return int(run_id)

@@ -8,10 +8,9 @@ from datetime import UTC
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row
-
 from carwash import inbox, progress
 from carwash.db import batches, files
+from carwash.db.handles import Connection, Record
 from carwash.errors import UnreadableFile
 from carwash.reading import date_in_name, read_chunks
 
@@ -72,7 +71,7 @@ def load_file(connection: Connection, path: Path, source: str, encoding: str | N
     return Loaded("loaded", f"{path.name}: {rows:,} rows.")
 
 
-def _cut_off_versions(path: Path, size: int, earlier: Sequence[Row[Any]]) -> Iterator[Row[Any]]:
+def _cut_off_versions(path: Path, size: int, earlier: Sequence[Record]) -> Iterator[Record]:
     """Batches that were the beginning of this file, taken while its writer paused in the middle of a row."""
     for batch in earlier:
         shorter = batch.path == stored_path(path) and batch.size < size and batch.state not in ("refused", "withdrawn")
@@ -92,7 +91,7 @@ def _copy(connection: Connection, path: Path, about: dict[str, Any]) -> int:
     chunks = read_chunks(path, CHUNK_ROWS, about["encoding"])
     total = 0
     with ThreadPoolExecutor(1) as copier:
-        copying = copier.submit(int)
+        copying = copier.submit(lambda: None)
         for chunk in chunks:
             if chunk.part not in batch_of_part:
                 copying.result()

@@ -13,6 +13,7 @@ from carwash.tasks.screening import part_rows
 from carwash.tasks.step import Result, Step, step
 
 VALUATION = {"estimate": pa.float64(), "low": pa.float64(), "high": pa.float64(), "deal": bulk.TEXT}
+UNCHALLENGED: Result = {"promoted": False, "reason": "No new price model.", "scores": None}
 WAITING = f"Waiting for more rows: a price model needs {MIN_ROWS} cars with a price."
 
 
@@ -72,7 +73,7 @@ def gate_and_publish(step: Step) -> Result:
     """Decides on the challenger, makes the run's models live, and picks the listings to value."""
     connection, live = step.connection, models.live_bundle(step.connection)
     challenged = bool(step.results("Fit price model"))
-    verdict = _challenge(step) if challenged else {"promoted": False, "reason": "No new price model.", "scores": None}
+    verdict = _challenge(step) if challenged else UNCHALLENGED
     step.log(verdict["reason"])
     serves = step.bundle != live and not step.result("Screen batches")["pinned"]
     if (serves and (step.bundle.cleaner.profiles or live.cleaner.profiles)) or challenged:

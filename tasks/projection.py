@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection
 
 from carwash.columns import Catalogue, Column
 from carwash.db import batches, files, runs, sightings
+from carwash.db.handles import Connection
 from carwash.db.sightings import Keys
 from carwash.history import History, merge
 from carwash.observations import observe

@@ -10,10 +10,10 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.blocks.core import Block
 from prefect.logging import get_logger
 from prefect.runtime import deployment
-from sqlalchemy import Connection, Row
 
 from carwash.bundle import Bundle
 from carwash.db import batches, models, runs
+from carwash.db.handles import Connection, Record
 from carwash.drift import Verdict
 from carwash.drift.picture import MEDIA_TYPE, drift_picture
 from carwash.settings import DEFAULT, load_settings
@@ -67,7 +67,7 @@ def _table(market: str, name: str, description: str, rows: Table) -> None:
         create_table_artifact(rows, key=_key(market, name), description=description)
 
 
-def _leave_artifacts(connection: Connection, market: str, run: Row[Any]) -> None:
+def _leave_artifacts(connection: Connection, market: str, run: Record) -> None:
     counts = ("rows_read", *batches.COUNTS)
     rows = [
         {"batch": batch.id, "file": batches.name_of(batch), "state": batch.state}

@@ -1,15 +1,14 @@
 """Works out how each new batch is to be read, and accepts it or holds it."""
 
 from dataclasses import asdict
-from typing import Any
 
 import pandas as pd
-from sqlalchemy import Row
 
 from carwash.bundle import Bundle
 from carwash.db import batches, files, listings, runs, sightings
+from carwash.db.handles import Record
 from carwash.drift import screen
-from carwash.errors import Ambiguous, StaleModel
+from carwash.errors import Ambiguous
 from carwash.parsing import Survey, parse, settle_columns, survey
 from carwash.tasks.projection import stored_catalogue
 from carwash.tasks.step import Result, Step, step
@@ -51,7 +50,7 @@ def recognise_fields(step: Step) -> Result:
     return {"batches": sorted(set(ids)), "held": held}
 
 
-def _hold(step: Step, batch: Row[Any], reason: str) -> Result:
+def _hold(step: Step, batch: Record, reason: str) -> Result:
     batches.set_batch(step.connection, batch.id, state="held", reason=reason, position=None)
     message = f"Batch {batch.id} ({batches.name_of(batch)}) is held. {reason}"
     step.warn(message)
@@ -67,7 +66,7 @@ def screen_batches(step: Step) -> Result:
     sightings.remove_sightings(connection, recognised["batches"])
     files.forget_unusable_rows(connection, recognised["batches"])
 
-    usable = _loads(step)
+    usable = step.bundle.loads(step.fetch)
     surveys = [Survey.from_json(batch.survey) for batch in batches.accepted_surveys(connection)]
     filled = _names(surveys)
     for batch in (batch for batch in looked_at if batch.state == "loaded"):
@@ -105,22 +104,11 @@ def screen_batches(step: Step) -> Result:
     runs.set_run(connection, step.run.id, refit=refit, rebuild=step.run.rebuild or refit)
 
     to_identify = [batch for batch in looked_at if batch.id in accepted or batch.state == "accepted"]
-    step.log(f"{len(accepted)} batches accepted, {len(held)} held; {len(columns)} columns.")
+    step.log(f"Batches accepted: {len(accepted)}; held: {len(held)}. The market has {len(columns)} columns.")
     return {"accepted": accepted, "held": held, "pinned": pinned, "notes": notes, "parts": _stretches(to_identify)}
 
 
-def _loads(step: Step) -> bool:
-    cleaner, pricer = step.bundle.cleaner, step.bundle.pricer
-    try:
-        cleaner.load_rules(step.fetch)
-        for model in (*cleaner.imputers.values(), *([pricer] if pricer else [])):
-            model.load(step.fetch)
-    except StaleModel:
-        return False
-    return True
-
-
-def _objection(step: Step, batch: Row[Any], found: Survey, earlier: list[Survey], live: Bundle) -> str | None:
+def _objection(step: Step, batch: Record, found: Survey, earlier: list[Survey], live: Bundle) -> str | None:
     columns = settle_columns([*earlier, found], step.settings.parse_options())
     if not listings.fits_in_a_row(columns.values()):
         return f"With it, `clean` would have {len(columns)} columns, too many for a Postgres row. Send fewer columns."
@@ -148,7 +136,7 @@ def _names(surveys: list[Survey]) -> set[str]:
     return {name for found in surveys for name in found.layout.names}
 
 
-def _stretches(accepted: list[Row[Any]]) -> list[list[tuple[int, int, int]]]:
+def _stretches(accepted: list[Record]) -> list[list[tuple[int, int, int]]]:
     """Batch, first line and last line, in parts of about equal work: large files are cut, small ones share."""
     parts: list[list[tuple[int, int, int]]] = []
     room = 0

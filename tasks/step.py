@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 
 from prefect import Task, get_run_logger, task
 from prefect.context import TaskRunContext
-from sqlalchemy import Connection, Row
 
 from carwash import __version__
 from carwash.bundle import Bundle, Fetch
 from carwash.db import models, runs
 from carwash.db.connection import database, is_transient
+from carwash.db.handles import Connection, Record
 from carwash.settings import MarketSettings, load_settings
 
 Result = dict[str, Any]
@@ -58,7 +58,7 @@ class Step:
 
     connection: Connection
     market: str
-    run: Row[Any]
+    run: Record
     part: str
 
     @cached_property
@@ -136,7 +136,7 @@ def step(name: str, part_name: str = "") -> Callable[[Callable[[Step], Result]],
                 return result
 
         run_step.__qualname__ = body.__name__  # Prefect tells tasks apart by this
-        options = {"name": name, "description": body.__doc__, "task_run_name": part_name or name}
+        options: dict[str, Any] = {"name": name, "description": body.__doc__, "task_run_name": part_name or name}
         made: StepTask = task(cache_key_fn=_step_key, **options, **RETRIED, **CACHED)(run_step)
         return made
 

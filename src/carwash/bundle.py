@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from carwash.columns import Column
+from carwash.errors import StaleModel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -156,6 +157,18 @@ class Bundle(Frozen):
     @property
     def catalogue(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
+
+    def loads(self, fetch: Fetch) -> bool:
+        """Whether this release and its libraries can still use the stored models."""
+        try:
+            self.cleaner.load_rules(fetch)
+            for imputer in self.cleaner.imputers.values():
+                imputer.load(fetch)
+            if self.pricer:
+                self.pricer.load(fetch)
+        except StaleModel:
+            return False
+        return True
 
     def digests(self) -> set[str]:
         priced = {self.pricer.digest, *self.pricer.cleaner.digests()} if self.pricer else set()

@@ -142,7 +142,7 @@ def load_settings(**flags: Any) -> Settings:
     }
     from_flags = {key: value for key, value in flags.items() if value is not None}
     try:
-        settings = Settings(**from_file | from_variables | from_flags)
+        settings = Settings.model_validate(from_file | from_variables | from_flags)
         # What a flag or a variable says also outranks the file's [markets.NAME] tables.
         outranking = {key: getattr(settings, key) for key in from_variables | from_flags}
         outranking = {key: value for key, value in outranking.items() if key in MarketSettings.model_fields}

@@ -16,8 +16,7 @@ from carwash import progress
 from carwash.errors import Ambiguous, CarwashError, UnreadableFile, UsageError
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
+    from carwash.db.handles import Connection
     from carwash.settings import Settings
 
 FAILED, WRONG_CALL, NEEDS_ATTENTION = 1, 2, 3
@@ -57,7 +56,10 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: str
     if table.row_count:
         if title:
             say(f"\n{title}", "bold cyan")
-        out.print(table)
+        for line in out.render_lines(table, pad=False):
+            text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+            text.rstrip()
+            out.print(text, soft_wrap=True)
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from carwash.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
-    from sqlalchemy import Connection
 
     from carwash.bundle import Bundle
+    from carwash.db.handles import Connection
 
 DRIVERS = 6
 LONGEST_CELL = 200

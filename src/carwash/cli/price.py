@@ -34,7 +34,7 @@ def price(
         if bundle.pricer is None:
             raise UsageError(NO_MODEL)
         # The same source's newest files are the best guide to a file that is too short to explain itself.
-        surveys = sorted(batches.accepted_surveys(connection)[::-1], key=lambda b: b.source != settings.source)
+        surveys = sorted(batches.accepted_surveys(connection), key=lambda b: (b.source != settings.source, -b.id))
         precedents = list(dict.fromkeys(Survey.from_json(batch.survey).layout for batch in surveys))
         fetch, of_market = models.fetcher(connection), settings.of_market(settings.market)
         appraisal = Appraisal(bundle.pricer, bundle.catalogue, fetch, settings.source, of_market, precedents)

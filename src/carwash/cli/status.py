@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from carwash.cli.console import Market, say, show_table, stored
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
+    from carwash.db.handles import Connection
     from carwash.settings import Settings
 
 

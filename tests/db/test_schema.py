@@ -1,0 +1,35 @@
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from carwash.db.connection import Database
+from carwash.db.schema import VERSION_TABLE
+from carwash.db.tables import metadata
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(site):
+    with Database(site.url, site.folder).begin("default") as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(stocked):
+    stocked.sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+    before = stocked.tables()
+    cars = stocked.write("cars.csv", "make,model,year,price\nFiat,Panda,2015,4000\n")
+    for command in (["run", cars], ["run", cars, "--market", "other"], ["status"]):
+        assert "newer Carwash" in stocked(*command, status=1).err
+    assert stocked.tables() == before
+    assert stocked.value("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'market%'") == 0
+
+
+def test_someone_elses_table_is_not_taken_over(site):
+    site.sql("CREATE TABLE models (name text)")
+    cars = site.write("cars.csv", "make,model,year,price\nFiat,Panda,2015,4000\n")
+    assert "`models` that is not Carwash's" in site("run", cars, status=1).err
+    assert site.run(cars, "--market", "de")["listings_new"] == 1
+
+
+def test_the_address_has_no_password(tmp_path):
+    database = Database("postgres://ann:hunter2@127.0.0.1:5/cars?password=hunter2", tmp_path)
+    assert database.url.drivername == "postgresql+psycopg2"
+    assert database.address == "postgresql://ann@127.0.0.1:5/cars?connect_timeout=15"

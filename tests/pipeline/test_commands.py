@@ -1,0 +1,92 @@
+import json
+
+import pandas as pd
+import pytest
+from sites import listings
+
+
+def price(site, cars):
+    site("price", site.write("cars.csv", cars), "-o", "valued.csv")
+    return pd.read_csv(site.folder / "valued.csv")
+
+
+def test_price_keeps_the_rows_and_stores_nothing(stocked):
+    cars, before = listings(50, seed=5), stocked.tables()
+    valued = price(stocked, cars)
+    assert list(valued.columns) == [*cars.columns, "estimate", "low", "high", "deal"]
+    assert valued["id"].tolist() == cars["id"].tolist()
+    assert (valued["estimate"] / cars["price"] - 1).abs().median() < 0.06
+    assert price(stocked, cars[7:8])["estimate"][0] == valued["estimate"][7]
+    assert stocked.tables() == before
+
+
+def test_price_takes_dirty_and_partial_rows(stock):
+    valued = price(
+        stock,
+        "Brand;Model;Year;Odometer\nVolkswagen;Golf;2020;70000\nvw ;golf;2020;70.000\n"
+        "a;ragged;row;of;five\nZastava;Koral;2020;70000\nVolkswagen;Golf;;\n",
+    )
+    assert "deal" not in valued
+    assert valued["estimate"][0] == valued["estimate"][1] == pytest.approx(28_000 * 0.9**5 * 0.92, rel=0.08)
+    assert valued["estimate"].isna().tolist() == [False, False, True, False, False]
+    width = valued["high"] / valued["low"]
+    assert width[0] < min(width[3], width[4])
+
+
+def test_a_price_too_good_to_be_true_is_suspect(stock):
+    assert price(stock, "make,model,year,odometer,price\nBMW,X5,2022,40000,5500\n")["deal"].tolist() == ["suspect"]
+
+
+def test_explain_shows_where_a_listing_came_from(stock):
+    listing, line = stock.sql("SELECT cells[1], line FROM raw WHERE cells[5] = '' ORDER BY line")[0]
+    said = stock("explain", listing).out
+    assert f"line {line} of cars-2025-01-01.csv" in said
+    assert "imputed" in said.split("Repairs")[1].split("Prices")[0]
+    assert "year" in said.split("Main price drivers")[1].split("Comparable")[0]
+    comparables = [row.split()[0] for row in said.split("Comparable listings\n")[1].splitlines()[1:]]
+    assert len(comparables) == 5
+    assert listing not in comparables
+
+
+@pytest.mark.parametrize(
+    "table", ["clean", "valuations", "repairs", "price_history", "raw", "rejects", "batches", "models", "drift"]
+)
+def test_export_writes_every_row_once(stock, table, monkeypatch):
+    monkeypatch.setattr("carwash.db.exporting.PAGE_ROWS", 100)
+    stock("export", table, "-o", "out.csv")
+    assert len(pd.read_csv(stock.folder / "out.csv").drop_duplicates()) == stock.value(f"SELECT count(*) FROM {table}")
+
+
+def test_status_says_what_was_recognised(stock):
+    said = stock("status").out
+    assert "1,200" in said
+    assert "listing_id ← id" in said
+    assert "version 1: median error" in said
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("run nowhere.csv", "does not exist"),
+        ("run --market a/b", "--market is not valid"),
+        ("export cars -o x.csv", "Choose one of: clean"),
+        ("export clean -o x.doc", ".csv"),
+        ("export clean -o x.csv --market mars", "one of: default"),
+        ("price nowhere.csv -o x.csv", "not a file"),
+        ("explain nobody", "no listing"),
+        ("batches release 1", "is accepted"),
+        ("batches withdraw 99", "no batch 99"),
+        ("models rollback", "No stored version"),
+    ],
+)
+def test_a_mistake_gets_one_line(stock, command, cause):
+    (line,) = stock(*command.split(), status=2).err.splitlines()
+    assert cause in line
+
+
+def test_the_summary_is_printed_whatever_the_status(site):
+    site.variables["CARWASH_DATABASE_URL"] = site.url.replace(site.database, "no_such_database")
+    outcome = site("run", "--json", site.write("a.csv", listings(1)), status=1)
+    assert json.loads(outcome.out)["rows_read"] == 0
+    assert "no_such_database" in outcome.err
+    assert len(outcome.err.splitlines()) == 1
