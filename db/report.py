@@ -1,0 +1,142 @@
+"""What the report shows, from small tables and from capped samples that are fetched by index.
+
+Only the narrow `listings` table is ever scanned, to find what was seen last.
+"""
+
+from dataclasses import fields
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from sqlalchemy import Connection, Row, func, select, text
+
+from carwash.columns import CORE, Catalogue, Column
+from carwash.db import batches, bulk, listings, models, runs
+from carwash.db.connection import by_index
+from carwash.db.sightings import Keys
+from carwash.reporting.facts import RECENT_DAYS, VALUATION, Batch, Dirt, DriftCheck, Facts, Reject, Run, Trial
+from carwash.summary import Summary
+
+SAMPLE_ROWS = 10_000
+RECENT_ROWS = 30_000
+REJECTED_ROWS = 20_000
+REJECT_REASONS = 20
+DRIFT_RUNS = 30
+CHOSEN = "(SELECT listing_id, source, key FROM listings WHERE key = ANY(%(keys)s::bigint[])) l"
+
+
+def read_facts(connection: Connection, market: str, silent_hours: float, running: bool) -> Facts:
+    """All from one moment, even while a run writes. This must be the first use of the connection's transaction."""
+    connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"))
+    state, last, stored = runs.market_state(connection), runs.last_run(connection), batches.list_batches(connection)
+    columns = {column["name"]: Column(**column) for column in state.columns}
+    sample_keys, (recent_keys, since) = _sample_keys(connection), _recent_keys(connection)
+    sample, recent = _cars(connection, sample_keys, columns), _cars(connection, recent_keys[:RECENT_ROWS], CORE)
+    rejects, rejects_sampled = _rejects(connection)
+    return Facts(
+        market=market,
+        now=_naive(connection.execute(select(func.now())).scalar_one()),
+        listings=max(state.listings, len(sample)),  # an unfinished run has not counted its own
+        columns=columns,
+        bundle=models.live_bundle(connection),
+        pinned=state.pinned,
+        last_run=_run(last, running) if last else None,
+        batches=[_batch(row) for row in stored],
+        refused=[_batch(row) for row in batches.still_refused(stored)],
+        silences=batches.silent_feeds(connection, silent_hours),
+        silent_hours=silent_hours,
+        drift=_drift(connection),
+        trials=[
+            Trial(row.version, _naive(row.created_at), row.promoted, row.reason, row.scores)
+            for row in models.list_versions(connection)
+            if row.scores
+        ],
+        rejects=rejects,
+        rejects_sampled=rejects_sampled,
+        sample=sample,
+        recent=recent[recent["last_seen"] >= since],  # another source may use the same id for an older listing
+        recent_is_capped=len(recent_keys) > RECENT_ROWS,
+        dirt=_dirt(connection, sample_keys),
+    )
+
+
+def _naive(value: Any) -> Any:
+    return value.astimezone(UTC).replace(tzinfo=None) if isinstance(value, datetime) else value
+
+
+def _run(row: Row[Any], running: bool) -> Run:
+    summary = Summary(**row.summary) if row.summary else None
+    return Run(row.id, _naive(row.started_at), _naive(row.finished_at), summary, row.error, running)
+
+
+def _batch(row: Row[Any]) -> Batch:
+    stored = {field.name: _naive(getattr(row, field.name)) for field in fields(Batch) if field.name != "name"}
+    return Batch(name=batches.name_of(row), **stored)
+
+
+def _sample_keys(connection: Connection) -> Keys:
+    """Uniform over all listings. The sample that models learn from favours the newest, and would bias shares."""
+    query = f"SELECT key FROM listings ORDER BY key LIMIT {SAMPLE_ROWS}"
+    with by_index(connection):
+        keys: Keys = bulk.read(connection, query, {"key": pa.int64()})["key"].to_numpy()
+    return keys
+
+
+def _recent_keys(connection: Connection) -> tuple[Keys, datetime]:
+    """One more than are shown, if there are that many, and the time from which a listing counts as recent."""
+    query = f"SELECT key, last_seen FROM listings ORDER BY last_seen DESC, key LIMIT {RECENT_ROWS + 1}"
+    found = bulk.read(connection, query, {"key": pa.int64(), "last_seen": bulk.MOMENT}).to_pandas()
+    since = found["last_seen"].max() - timedelta(days=RECENT_DAYS)
+    return found["key"][found["last_seen"] >= since].to_numpy(), since
+
+
+def _cars(connection: Connection, keys: Keys, columns: Catalogue) -> pd.DataFrame:
+    """Rows of `clean` with their valuations, in the order of their keys, which is random."""
+    query = (
+        f"SELECT listing_id, source, estimate, low, high, deal FROM {CHOSEN} JOIN valuations USING (listing_id, source)"
+    )
+    kinds = (pa.float64(), pa.float64(), pa.float64(), bulk.TEXT)
+    types = {"listing_id": bulk.TEXT, "source": bulk.TEXT, **dict(zip(VALUATION, kinds, strict=True))}
+    with by_index(connection):
+        valuations = bulk.read(connection, query, types, {"keys": bulk.array_literal(keys)}).to_pandas()
+    return listings.read_clean(connection, keys, columns).merge(valuations, "left", ["listing_id", "source"])
+
+
+def _dirt(connection: Connection, keys: Keys) -> list[Dirt]:
+    """Each group's example is its commonest repair, and if there is one, of a cell that was not simply empty."""
+    query = f"""
+        SELECT DISTINCT ON (column_name, kind, action) column_name, kind, action,
+               (sum(cells) OVER (PARTITION BY column_name, kind, action))::bigint, raw_value, value, reason
+        FROM (
+            SELECT column_name, kind, action, left(raw_value, 200) AS raw_value, left(value, 200) AS value, reason,
+                   count(*) AS cells
+            FROM {CHOSEN} JOIN repairs USING (listing_id, source) GROUP BY 1, 2, 3, 4, 5, 6) alike
+        ORDER BY column_name, kind, action, coalesce(raw_value, '') = '', cells DESC, raw_value, value, reason"""
+    with by_index(connection):
+        return [Dirt(*row) for row in connection.exec_driver_sql(query, {"keys": bulk.array_literal(keys)})]
+
+
+def _rejects(connection: Connection) -> tuple[list[Reject], int]:
+    """The commonest reasons among the newest rejected rows of accepted batches, and the number of those rows."""
+    query = text(f"""
+        WITH newest AS (
+            SELECT batch_id, file, line, left(text, 200) AS text, reason FROM rejects
+            WHERE batch_id IN (SELECT id FROM batches WHERE state = 'accepted')
+            ORDER BY batch_id DESC LIMIT {REJECTED_ROWS})
+        SELECT * FROM (
+            SELECT DISTINCT ON (reason) reason, count(*) OVER (PARTITION BY reason) AS rows,
+                   regexp_replace(file, '^.*/', ''), line, text, count(*) OVER () AS sampled
+            FROM newest ORDER BY reason, batch_id DESC, line) reasons
+        ORDER BY rows DESC, reason LIMIT {REJECT_REASONS}""")
+    found = connection.execute(query).all()
+    return [Reject(*row[:-1]) for row in found], found[0].sampled if found else 0
+
+
+def _drift(connection: Connection) -> list[DriftCheck]:
+    query = text(f"""
+        SELECT run_id, started_at, column_name, status, effect, threshold, reason
+        FROM drift JOIN runs ON runs.id = run_id
+        WHERE run_id IN (SELECT DISTINCT run_id FROM drift ORDER BY run_id DESC LIMIT {DRIFT_RUNS})
+        ORDER BY run_id, column_name""")
+    return [DriftCheck(*map(_naive, row)) for row in connection.execute(query)]

@@ -1,0 +1,35 @@
+"""`carwash report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from carwash.cli.console import Market, say, stored
+from carwash.errors import UsageError
+
+STYLES = {"good": "green", "care": "yellow", "bad": "red", "unknown": ""}
+
+
+def report(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .html file to write.")] = Path("report.html"),
+    market: Market = None,
+) -> None:
+    """Write one self-contained HTML page on whether today's data and prices can be trusted."""
+    from carwash.db.connection import database
+    from carwash.db.report import read_facts
+    from carwash.reporting import judge, render
+    from carwash.settings import load_settings
+
+    if output.suffix.lower() not in (".html", ".htm") or output.is_dir():
+        raise UsageError(f"The report is an HTML page, and cannot be written to {output}. Use -o report.html.")
+    if not output.parent.is_dir():
+        raise UsageError(f"The folder {output.parent} does not exist. Create it, or choose another place with -o.")
+    settings = load_settings(market=market)
+    with stored(settings) as connection:
+        running = database(settings).is_running(settings.market)
+        facts = read_facts(connection, settings.market, settings.silent_hours, running)
+    output.write_text(render(facts), "utf-8")
+    verdict = judge(facts)
+    say(f"Can today's data and prices be trusted? {verdict.answer} {verdict.because}", STYLES[verdict.level])
+    say(f"Wrote {output}.")

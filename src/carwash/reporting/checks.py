@@ -1,0 +1,181 @@
+"""Can today's data and prices be trusted? Six checks, each a fact and the rule that it is held to.
+
+The verdict is no score: it is that of the worst check, and names the checks that made it so.
+"""
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from carwash.reporting.facts import RECENT_DAYS, Facts, valued
+from carwash.reporting.words import ago, count, day, listed, percent
+
+Level = Literal["good", "unknown", "care", "bad"]
+
+MOST_REJECTED = 0.05
+LARGE_ERROR = 0.20
+PROMISED_COVERAGE, LOW_COVERAGE, BROKEN_COVERAGE = 0.90, 0.85, 0.75
+FEWEST_FOR_COVERAGE = 30
+
+
+@dataclass(frozen=True)
+class Check:
+    title: str
+    section: str
+    rule: str
+    level: Level
+    figure: str
+    fact: str
+    concern: str = ""  # a clause for the verdict, unless all is well
+    todo: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    level: Level
+    answer: str
+    because: str
+    checks: list[Check]
+
+
+@dataclass(frozen=True)
+class _Question:
+    title: str
+    section: str
+    rule: str
+
+    def __call__(self, level: Level, figure: str, fact: str, concern: str = "", *todo: str) -> Check:
+        return Check(self.title, self.section, self.rule, level, figure, fact, concern, todo)
+
+
+def judge(facts: Facts) -> Verdict:
+    checks = [check(facts) for check in (_last_run, _files, _feeds, _drift, _price_error, _coverage)]
+    levels = {check.level for check in checks}
+    concerns = [check.concern for level in ("bad", "care", "unknown") for check in checks if check.level == level]
+    because = "; ".join(filter(None, concerns))
+    because = because and f"{because[0].upper()}{because[1:]}."
+    if "bad" in levels:
+        return Verdict("bad", "No, not today.", because, checks)
+    if not facts.listings:
+        return Verdict("unknown", "There is no data yet.", because, checks)
+    if "care" in levels:
+        return Verdict("care", "With care.", because, checks)
+    if not facts.bundle.pricer:
+        return Verdict("unknown", "The data, yes. There are no prices yet.", because, checks)
+    passed = sum(check.level == "good" for check in checks)
+    rest = f"{passed} checks passed; {len(checks) - passed} cannot be made yet."
+    return Verdict("good", "Yes.", f"All {passed} checks passed." if passed == len(checks) else rest, checks)
+
+
+def _last_run(facts: Facts) -> Check:
+    check, run = _Question("Last run", "rows", "Passes if it finished and left no file waiting."), facts.last_run
+    if run is None:
+        return check("unknown", "None yet", "Start with `carwash run FILE`.", "nothing has been run")
+    started = f"Run {run.id} began {ago(run.started_at, facts.now)}"
+    if run.running and not run.finished_at:
+        return check("care", "Running", f"{started}. The tables are partly updated.", "a run is still at work")
+    if run.summary is None or run.finished_at is None:
+        todo = f"Run {run.id} did not finish ({run.error or 'interrupted'}). `carwash run` resumes it."
+        fact = f"{started} and stopped. The tables may be partly updated."
+        return check("bad", "Unfinished", fact, "the last run did not finish", todo)
+    summary = run.summary
+    fact = f"Run {run.id} read {count(summary.rows_read, 'row')}: {summary.listings_new:,} new"
+    fact += f" and {summary.listings_updated:,} updated listings."
+    if waiting := sum(batch.run_id is None and batch.state != "refused" for batch in facts.batches):
+        todo = f"`carwash run` takes in the {count(waiting, 'waiting file')}."
+        return check("care", f"{count(waiting, 'file')} waiting", fact, "files are waiting for a run", todo)
+    return check("good", f"Finished {ago(run.finished_at, facts.now)}", fact)
+
+
+def _files(facts: Facts) -> Check:
+    rule = f"Passes if none is held or refused, and at most {MOST_REJECTED:.0%} of the newest rows were rejected."
+    check = _Question("Files", "rows", rule)
+    held = [batch for batch in facts.batches if batch.state == "held"]
+    accepted = [batch for batch in facts.batches if batch.state == "accepted"]
+    if kept_out := [*held, *facts.refused]:
+        states = [f"{len(found):,} {state}" for state, found in (("held", held), ("refused", facts.refused)) if found]
+        fact = f"Missing from the tables: {listed([batch.name for batch in kept_out], 2)}."
+        concern = f"{count(len(kept_out), 'file')} {'was' if len(kept_out) == 1 else 'were'} kept out"
+        todo = (f"Batch {batch.id} ({batch.name}) is {batch.state}. {batch.reason or ''}" for batch in kept_out)
+        return check("care", ", ".join(states), fact, concern, *todo)
+    if not accepted:
+        return check("unknown", "None yet", "No file has been accepted.")
+    last = max(batch.run_id or 0 for batch in accepted)
+    newest = [batch for batch in accepted if (batch.run_id or 0) == last]
+    rows, rejected = sum(batch.rows_read for batch in newest), sum(batch.rejected for batch in newest)
+    fact = f"{count(len(accepted), 'file')} accepted. Of the newest {count(rows, 'row')}, {rejected:,} rejected."
+    if rejected > MOST_REJECTED * rows:
+        share, todo = percent(rejected / rows, 0), "`carwash export rejects -o rejects.csv` lists the rejected rows."
+        return check("care", f"{share} of rows rejected", fact, f"{share} of the newest rows were rejected", todo)
+    return check("good", "None held or refused", fact)
+
+
+def _feeds(facts: Facts) -> Check:
+    fresh = max(timedelta(days=RECENT_DAYS), timedelta(hours=min(facts.silent_hours, 1e6)))
+    rule = f"Passes if each sent a file within {facts.silent_hours:g} hours, and the newest listing is"
+    check = _Question("Feeds", "rows", f"{rule} at most {fresh.days} days old.")
+    sources, silent, seen = facts.sources, len(facts.silences), facts.newest_sighting
+    if not sources:
+        return check("unknown", "None yet", "No source has sent a usable file.")
+    arrived = max(batch.arrived_at for batch in facts.batches if batch.state not in ("refused", "withdrawn"))
+    fact = f"The newest file came {ago(arrived, facts.now)}."
+    fact += f" Listings were last seen on {day(seen)}." if seen else ""
+    if silent >= len(sources):
+        figure = "Silent" if silent == 1 else f"All {silent} silent"
+        return check("bad", figure, fact, f"the newest file came {ago(arrived, facts.now)}", *facts.silences)
+    if silent:
+        concern = f"{count(silent, 'feed')} fell silent"
+        return check("care", f"{silent} of {len(sources)} silent", fact, concern, *facts.silences)
+    if seen and facts.now - seen > fresh:
+        return check("care", "Old listings", fact, f"the newest listing was seen {ago(seen, facts.now)}")
+    return check("good", "On time" if len(sources) == 1 else f"All {len(sources)} on time", fact)
+
+
+def _drift(facts: Facts) -> Check:
+    check = _Question("Drift", "drift", "Passes if the newest rows look like those that the models learned from.")
+    latest = [found for found in facts.latest_drift if found.status != "too few"]
+    if not latest:
+        fact = "Too few new rows have come to judge." if facts.drift else "There is no earlier load to compare with."
+        return check("unknown", "Not checked yet", fact)
+    moved = sorted((c for c in latest if c.moved), key=lambda c: -(c.effect or 0) / (c.threshold or 1))
+    if not moved:
+        return check("good", "None", f"All {count(len(latest), 'column')} were calm in run {latest[0].run_id}.")
+    fact = f"In run {latest[0].run_id}: {listed([found.column for found in moved])}."
+    figure = f"{len(moved)} of {count(len(latest), 'column')}"
+    return check("care", figure, fact, f"{count(len(moved), 'column')} drifted")
+
+
+def _price_error(facts: Facts) -> Check:
+    rule = f"Passes if the median error on held-out cars is below the baseline's and below {LARGE_ERROR:.0%}."
+    check, trial = _Question("Price error", "prices", rule), facts.live_trial
+    error, baseline = (trial.error(trial.winner), trial.error("baseline")) if trial else (None, None)
+    if trial is None or error is None or baseline is None:
+        return check(
+            "unknown", "No model yet", "Too few cars have a price.", "the price model is waiting for more rows"
+        )
+    figure = percent(error)
+    fact = f"Against {percent(baseline)} for model and year alone, on the {trial.scores['rows']:,} newest cars."
+    pinned = ["The models are pinned by a rollback. `carwash models resume` lets runs learn again."] * facts.pinned
+    if error >= baseline:
+        return check("bad", figure, fact, "the price model is no better than its baseline", *pinned)
+    if error >= LARGE_ERROR:
+        return check("care", figure, fact, f"half of the estimates miss by {percent(error, 0)} or more", *pinned)
+    if pinned:
+        return check("care", figure, fact, "the models are pinned, and learn nothing new", *pinned)
+    return check("good", figure, fact)
+
+
+def _coverage(facts: Facts) -> Check:
+    rule = f"Passes unless the {PROMISED_COVERAGE:.0%} ranges surely hold under {LOW_COVERAGE:.0%} of recent prices."
+    check, cars = _Question("Range coverage", "prices", rule), valued(facts.recent)
+    if len(cars) < FEWEST_FOR_COVERAGE:
+        fact = f"It takes {FEWEST_FOR_COVERAGE} recently seen cars with a price and an estimate; there are {len(cars)}."
+        return check("unknown", "Not measured yet", fact)
+    share = float(cars["covered"].mean())
+    at_most = share + 2 * math.sqrt(share * (1 - share) / len(cars))
+    fact = f"Of {len(cars):,} recently seen cars, {cars['covered'].sum():,} are priced inside their range."
+    if at_most >= LOW_COVERAGE:
+        return check("good", percent(share), fact)
+    concern = f"the {PROMISED_COVERAGE:.0%} ranges hold only {percent(share, 0)} of recent prices"
+    return check("bad" if at_most < BROKEN_COVERAGE else "care", percent(share), fact, concern)

@@ -1,0 +1,182 @@
+"""The sections on the data: rows by night, columns, dirt, imputers and drift."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import pandas as pd
+
+from carwash.bundle import StoredImputer
+from carwash.columns import CORE, Column
+from carwash.reporting.charts import Plot, stacked_columns
+from carwash.reporting.facts import Dirt, DriftCheck, Facts
+from carwash.reporting.words import day, number, percent, shorten
+
+FATES = {"new": "listings_new", "updated": "listings_updated", "duplicate": "duplicates", "rejected": "rejected"}
+KINDS_OF_DIRT = {
+    "missing": "Empty, or a mark that stands for empty.",
+    "invalid": "A value that cannot be right.",
+    "inconsistent": "Another spelling, unit or place than the rest.",
+}
+MOST_NIGHTS = 45
+MOST_CORRELATED = 14
+FEWEST_PAIRS = 10
+
+
+@dataclass(frozen=True)
+class Night:
+    label: str
+    files: int
+    rows: dict[str, int]  # by fate
+
+
+def nights(facts: Facts) -> list[Night]:
+    """By the date in a file's name, else its arrival. If that makes one night of everything, by run."""
+    found = [batch for batch in facts.batches if batch.state in ("accepted", "held")]
+    days = [(batch.dated or batch.arrived_at).date() for batch in found]
+    by_run = len(set(days)) == 1 and len({batch.run_id for batch in found}) > 1
+    files: Counter[str] = Counter()
+    rows: dict[str, Counter[str]] = defaultdict(Counter)
+    for date, batch in sorted(zip(days, found, strict=True), key=lambda pair: (pair[0], pair[1].run_id or 0)):
+        label = f"Run {batch.run_id}" if by_run else day(date)
+        files[label] += 1
+        fates = {"held": "rows_read"} if batch.state == "held" else FATES
+        rows[label].update({fate: getattr(batch, count) for fate, count in fates.items()})
+    every = [Night(label, files[label], {fate: rows[label][fate] for fate in (*FATES, "held")}) for label in files]
+    return every[-MOST_NIGHTS:]
+
+
+def nights_plot(shown: list[Night]) -> Plot:
+    return stacked_columns([night.label for night in shown], [night.rows for night in shown])
+
+
+def observed(facts: Facts) -> pd.DataFrame:
+    """The sample without its fills, which would hide gaps and flatter correlations."""
+    cars = facts.sample.reset_index(drop=True)
+    if cars.empty:
+        return cars
+    fills = cars["imputed_columns"].explode().dropna()
+    filled = fills.groupby(fills).groups
+    return pd.DataFrame({name: cars[name].mask(cars.index.isin(filled.get(name, []))) for name in facts.columns})
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    column: Column
+    filled: float  # shares of the sample
+    empty: float
+    distinct: int
+    typical: str
+
+    @property
+    def gaps(self) -> float:
+        return self.filled + self.empty
+
+
+def column_profiles(facts: Facts, known: pd.DataFrame) -> list[ColumnProfile]:
+    """Core columns first, then those with the most gaps; last those that hold nothing at all."""
+    profiles = []
+    for name, column in facts.columns.items() if len(known) else ():
+        values, stored = known[name].dropna(), int(facts.sample[name].count())
+        shares = (stored - len(values)) / len(known), (len(known) - stored) / len(known)
+        profiles.append(ColumnProfile(column, *shares, values.nunique(), _typical(column, values)))
+    return sorted(profiles, key=lambda p: (not p.distinct, 0 if p.column.name in CORE else 2 - p.gaps))
+
+
+def _typical(column: Column, values: pd.Series) -> str:
+    if values.empty or column.kind in ("id", "text"):
+        return ""
+    if column.kind in ("number", "date"):
+        ends = values.quantile([0.05, 0.95], interpolation="nearest")
+        write = day if column.kind == "date" else _amount
+        return " to ".join(dict.fromkeys(map(write, ends)))
+    counts = values.value_counts()
+    label = str(counts.index[0]).lower() if column.kind == "boolean" else shorten(str(counts.index[0]), 30)
+    return f"{label} ({percent(counts.iloc[0] / len(values), 0)})"
+
+
+def _amount(value: float) -> str:
+    """Four digits may be a year, which takes no comma."""
+    return f"{value:.0f}" if 1_000 <= value < 10_000 else number(value)
+
+
+def correlations(facts: Facts, known: pd.DataFrame) -> pd.DataFrame:
+    """Of the ranks of the numbers and flags that go most closely with the price."""
+    names = [name for name in known if name in facts.columns and facts.columns[name].kind in ("number", "boolean")]
+    ranks = known[names].astype("float64").rank()
+    ranks = ranks.loc[:, (ranks.nunique() > 1) & (ranks.count() >= FEWEST_PAIRS)]
+    if "price" in ranks:
+        closeness = {name: ranks[[name, "price"]].corr(min_periods=FEWEST_PAIRS).iloc[0, 1] for name in ranks}
+        order = pd.Series(closeness).abs().drop("price").sort_values(ascending=False, kind="stable")
+        ranks = ranks[["price", *order.index]]
+    return ranks.iloc[:, :MOST_CORRELATED].corr(min_periods=FEWEST_PAIRS)
+
+
+@dataclass(frozen=True)
+class DirtKind:
+    name: str
+    meaning: str
+    cells: int
+    actions: list[tuple[str, int]]
+    groups: list[Dirt]
+
+
+def dirt_kinds(facts: Facts) -> list[DirtKind]:
+    kinds = []
+    for kind in dict.fromkeys([*KINDS_OF_DIRT, *(dirt.kind for dirt in facts.dirt)]):
+        groups = sorted((dirt for dirt in facts.dirt if dirt.kind == kind), key=lambda dirt: -dirt.cells)
+        actions: Counter[str] = Counter()
+        for dirt in groups:
+            actions[dirt.action] += dirt.cells
+        kinds.append(DirtKind(kind, KINDS_OF_DIRT.get(kind, ""), actions.total(), actions.most_common(), groups))
+    return kinds
+
+
+@dataclass(frozen=True)
+class ImputerRow:
+    column: Column
+    imputer: StoredImputer
+    filled: float
+
+    @property
+    def relative_error(self) -> float | None:
+        """1 is as wrong as the median or the mode."""
+        error, baseline = self.imputer.error, self.imputer.baseline_error
+        return error / baseline if error is not None and baseline else None
+
+    def write(self, error: float | None) -> str:
+        if self.imputer.metric == "share wrong":
+            return f"{percent(error)} wrong"
+        return f"±{number(error)} {self.column.unit or ''}".strip() if error is not None else number(None)
+
+
+def imputer_rows(facts: Facts, profiles: list[ColumnProfile]) -> list[ImputerRow]:
+    """Those that fill the most come first."""
+    imputers = facts.bundle.cleaner.imputers
+    rows = [ImputerRow(p.column, imputers[p.column.name], p.filled) for p in profiles if p.column.name in imputers]
+    return sorted(rows, key=lambda row: -row.filled)
+
+
+def unfilled(facts: Facts, profiles: list[ColumnProfile]) -> dict[str, list[str]]:
+    """The columns whose gaps stay, by the reason."""
+    reasons = defaultdict(list)
+    for name in (profile.column.name for profile in profiles if profile.empty and profile.distinct):
+        if reason := facts.bundle.cleaner.skipped.get(name):
+            reasons[reason].append(name)
+    return dict(reasons)
+
+
+@dataclass(frozen=True)
+class DriftGrid:
+    runs: list[DriftCheck]  # one check of each, for its number and time
+    rows: list[tuple[str, list[DriftCheck | None]]]
+    moves: list[DriftCheck]  # newest first
+
+
+def drift_grid(facts: Facts) -> DriftGrid:
+    """The columns that moved last come first, and among equals those nearest to their thresholds."""
+    runs = {check.run_id: check for check in facts.drift}
+    checks = {(check.column, check.run_id): check for check in facts.drift}
+    ranked = sorted(facts.drift, key=lambda c: (not c.moved, -c.run_id, -(c.effect or 0) / (c.threshold or 1)))
+    names = dict.fromkeys(check.column for check in ranked)
+    rows = [(name, [checks.get((name, run_id)) for run_id in runs]) for name in names]
+    return DriftGrid(list(runs.values()), rows, [check for check in ranked if check.moved])

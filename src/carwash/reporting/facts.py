@@ -1,0 +1,165 @@
+"""All that the report knows about a market. Its size is bounded however many listings there are.
+
+Times are UTC, without a zone. Lists that have an order in time are oldest first.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import pandas as pd
+
+from carwash.bundle import Bundle
+from carwash.columns import Catalogue
+from carwash.summary import Summary
+
+RECENT_DAYS = 7  # before the newest sighting; what was last seen earlier may well be sold
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    started_at: datetime
+    finished_at: datetime | None = None
+    summary: Summary | None = None
+    error: str | None = None
+    running: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: int
+    name: str
+    source: str
+    state: str
+    arrived_at: datetime
+    dated: datetime | None = None
+    run_id: int | None = None
+    reason: str | None = None
+    rows_read: int = 0
+    listings_new: int = 0
+    listings_updated: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+
+
+@dataclass(frozen=True)
+class Dirt:
+    """The cells of one column that had the same fate, and one of them."""
+
+    column: str
+    kind: str
+    action: str
+    cells: int
+    raw_value: str | None
+    value: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reject:
+    """The rows that were rejected for one reason, and one of them."""
+
+    reason: str
+    rows: int
+    file: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class DriftCheck:
+    run_id: int
+    at: datetime
+    column: str
+    status: str
+    effect: float | None = None
+    threshold: float | None = None
+    reason: str | None = None
+
+    @property
+    def moved(self) -> bool:
+        return self.status in ("drifted", "imputer worse")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A new price model's test against the one that was live and against the baseline."""
+
+    version: int
+    at: datetime
+    promoted: bool
+    reason: str
+    scores: Mapping[str, Any]
+
+    def error(self, contender: str) -> float | None:
+        score = self.scores.get(contender)
+        return float(score["median_ape"]) if score else None
+
+    @property
+    def winner(self) -> str:
+        return "challenger" if self.promoted else "live"
+
+
+@dataclass(frozen=True)
+class Facts:
+    market: str
+    now: datetime
+    listings: int = 0
+    columns: Catalogue = field(default_factory=dict)
+    bundle: Bundle = field(default_factory=Bundle)  # the live one
+    pinned: bool = False
+    last_run: Run | None = None
+    batches: Sequence[Batch] = ()
+    refused: Sequence[Batch] = ()  # and not put right since
+    silences: Sequence[str] = ()
+    silent_hours: float = 48
+    drift: Sequence[DriftCheck] = ()
+    trials: Sequence[Trial] = ()
+    rejects: Sequence[Reject] = ()
+    rejects_sampled: int = 0  # the newest rejected rows, among which `rejects` were counted
+    # Both frames are rows of `clean` with their `estimate`, `low`, `high` and `deal`, under the names in VALUATION.
+    sample: pd.DataFrame = field(default_factory=pd.DataFrame)  # uniform, with every column
+    recent: pd.DataFrame = field(default_factory=pd.DataFrame)  # the most recently seen, with the core columns
+    recent_is_capped: bool = False
+    dirt: Sequence[Dirt] = ()  # of the listings in `sample`
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({batch.source for batch in self.batches if batch.state not in ("refused", "withdrawn")})
+
+    @property
+    def newest_sighting(self) -> datetime | None:
+        return self.recent["last_seen"].max().to_pydatetime() if len(self.recent) else None
+
+    @property
+    def latest_drift(self) -> list[DriftCheck]:
+        """The checks of the newest run that could judge a column."""
+        judged = max((check.run_id for check in self.drift if check.status != "too few"), default=None)
+        return [check for check in self.drift if check.run_id == judged]
+
+    @property
+    def live_trial(self) -> Trial | None:
+        """The newest test that the live price model won: its own, or that of a challenger that it beat."""
+        pricer, won = self.bundle.pricer, None
+        for trial in (trial for trial in self.trials if pricer and trial.version >= pricer.version):
+            if trial.promoted and won:  # a successor, since rolled back
+                break
+            won = trial
+        return won
+
+    def unit(self, column: str) -> str:
+        return (self.columns[column].unit or "") if column in self.columns else ""
+
+
+# A feed may well have columns called `estimate` or `deal`, but none in `clean` has a space in its name.
+ESTIMATE, LOW, HIGH, DEAL = VALUATION = ("our estimate", "our low", "our high", "our deal")
+
+
+def valued(cars: pd.DataFrame) -> pd.DataFrame:
+    """The listings that have both a price and an estimate, with `error` as a share of the price and `covered`."""
+    cars = cars.reindex(columns=list(dict.fromkeys([*cars.columns, "price", *VALUATION])))
+    cars = cars[(cars["price"] > 0) & (cars[ESTIMATE] > 0)]
+    price = cars["price"]
+    return cars.assign(error=(cars[ESTIMATE] - price) / price, covered=price.between(cars[LOW], cars[HIGH]))

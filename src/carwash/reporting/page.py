@@ -1,0 +1,65 @@
+"""Puts the page together. Everything from a feed reaches it through Jinja's escaping, and never as markup.
+
+The page's content security policy forbids scripts and requests as well, so it looks the same offline.
+"""
+
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from carwash import __version__
+from carwash.reporting import data_sections, price_sections, words
+from carwash.reporting.checks import judge
+from carwash.reporting.facts import RECENT_DAYS, Facts, valued
+
+# Control characters, and the marks that would make the text after a cell run backwards.
+UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+FILTERS = ("number", "percent", "signed", "count", "listed", "day", "moment", "shorten")
+
+
+def render(facts: Facts) -> str:
+    environment = Environment(
+        loader=PackageLoader("carwash.reporting", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {name: getattr(words, name) for name in FILTERS}
+    page = environment.get_template("page.html").render(
+        facts=facts,
+        verdict=judge(facts),
+        simulated=[source for source in facts.sources if "simulated" in source.lower()],
+        release=__version__,
+        recent_days=RECENT_DAYS,
+        **_data(facts),
+        **_prices(facts),
+    )
+    return UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", page)
+
+
+def _data(facts: Facts) -> dict[str, Any]:
+    nights, known = data_sections.nights(facts), data_sections.observed(facts)
+    profiles = data_sections.column_profiles(facts, known)
+    return {
+        "nights": nights,
+        "nights_plot": data_sections.nights_plot(nights) if nights else None,
+        "profiles": profiles,
+        "correlations": data_sections.correlations(facts, known),
+        "dirt": data_sections.dirt_kinds(facts),
+        "imputers": data_sections.imputer_rows(facts, profiles),
+        "unfilled": data_sections.unfilled(facts, profiles),
+        "drift": data_sections.drift_grid(facts),
+    }
+
+
+def _prices(facts: Facts) -> dict[str, Any]:
+    cars = valued(facts.sample)
+    return {
+        "valued": len(cars),
+        "error_plot": price_sections.error_plot(facts) if facts.trials else None,
+        "estimates_plot": price_sections.estimates_plot(cars) if len(cars) else None,
+        "segments": price_sections.segments(facts, cars) if len(cars) else {},
+        "deals": price_sections.best_deals(facts),
+    }

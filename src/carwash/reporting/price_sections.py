@@ -1,0 +1,120 @@
+"""The sections on prices. Stored valuations are a fair test, as none comes from a model that saw that car's price."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from carwash.reporting.charts import Plot, log_scatter, share_lines
+from carwash.reporting.facts import DEAL, ESTIMATE, HIGH, LOW, Facts, valued
+from carwash.reporting.words import compact
+
+MOST_TRIALS = 30
+MOST_DOTS = 1_500
+FEWEST_IN_SEGMENT = 20
+MOST_SEGMENTS = 6
+MOST_DEALS = 12
+BARGAINS = ("great", "good")
+
+
+def error_plot(facts: Facts) -> Plot:
+    trials = facts.trials[-MOST_TRIALS:]
+    series = {
+        "baseline": [trial.error("baseline") for trial in trials],
+        "predecessor": [trial.error("live") for trial in trials],
+        "challenger": [trial.error("challenger") for trial in trials],
+    }
+    return share_lines([f"v{trial.version}" for trial in trials], series)
+
+
+def estimates_plot(cars: pd.DataFrame) -> Plot:
+    shown = cars[:MOST_DOTS]
+    styles = ["inside" if covered else "outside" for covered in shown["covered"]]
+    return log_scatter(shown["price"].to_numpy(float), shown[ESTIMATE].to_numpy(float), styles)
+
+
+@dataclass(frozen=True)
+class Segment:
+    label: str
+    cars: int
+    error: float  # medians, as shares of the price
+    bias: float
+    width: float
+    coverage: float
+
+    @classmethod
+    def of(cls, label: str, cars: pd.DataFrame) -> "Segment":
+        errors, widths = cars["error"], (cars[HIGH] - cars[LOW]) / cars[ESTIMATE]
+        return cls(label, len(cars), errors.abs().median(), errors.median(), widths.median(), cars["covered"].mean())
+
+
+def segments(facts: Facts, cars: pd.DataFrame) -> dict[str, list[Segment]]:
+    """Prices are banded by the estimate: bands of the asking price would make any model look biased."""
+    was_filled = cars["imputed_columns"].map(len) > 0
+    splits = {
+        f"Estimate {facts.unit('price')}": _bands(cars, ESTIMATE, compact),
+        "Year": _bands(cars, "year", "{:.0f}".format),
+        f"Odometer {facts.unit('odometer')}": _bands(cars, "odometer", compact),
+        "Make": _commonest(cars, "make"),
+        "Source": _commonest(cars, "source"),
+        "Cells": iter([("All observed", cars[~was_filled]), ("Some imputed", cars[was_filled])]),
+    }
+    found = {"": [Segment.of("All cars", cars)]}
+    for title, parts in splits.items():
+        large = [Segment.of(label, part) for label, part in parts if len(part) >= FEWEST_IN_SEGMENT]
+        if len(large) > 1:
+            found[title.strip()] = large
+    return found
+
+
+def _bands(cars: pd.DataFrame, name: str, write: Any) -> Iterator[tuple[str, pd.DataFrame]]:
+    """About quarters, cut at round numbers."""
+    quartiles = cars[name].quantile([0.25, 0.5, 0.75]).dropna()
+    cuts = sorted({round(cut) if name == "year" else float(f"{cut:.2g}") for cut in quartiles})
+    if not cuts:
+        return
+    band = np.where(cars[name].isna(), -1, np.searchsorted(cuts, cars[name], side="right"))
+    yield f"{'Before' if name == 'year' else 'Under'} {write(cuts[0])}", cars[band == 0]
+    for place in range(1, len(cuts)):
+        ends = write(cuts[place - 1]), write(cuts[place] - (name == "year"))
+        yield " to ".join(dict.fromkeys(ends)), cars[band == place]
+    yield f"{write(cuts[-1])} and {'later' if name == 'year' else 'up'}", cars[band == len(cuts)]
+
+
+def _commonest(cars: pd.DataFrame, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    for label in cars[name].value_counts().index[:MOST_SEGMENTS]:
+        yield str(label), cars[cars[name] == label]
+
+
+@dataclass(frozen=True)
+class Deal:
+    car: str
+    listing_id: str
+    source: str
+    last_seen: datetime
+    odometer: float
+    price: float
+    estimate: float
+    low: float
+    high: float
+    rating: str
+
+
+def best_deals(facts: Facts) -> list[Deal]:
+    """Ranked against the width of each range, or the list would fill with the cars that the model knows least."""
+    cars = valued(facts.recent)
+    cars = cars[cars[DEAL].isin(BARGAINS)]
+    if cars.empty:
+        return []
+    lead = np.log(cars[ESTIMATE] / cars["price"]) / np.log(cars[ESTIMATE] / cars[LOW])
+    best = cars.assign(lead=lead).sort_values("lead", ascending=False, kind="stable").drop_duplicates("vehicle_id")
+    fields = ("listing_id", "source", "last_seen", "odometer", "price", ESTIMATE, LOW, HIGH, DEAL)
+    return [Deal(_title(car), *(car[name] for name in fields)) for car in best[:MOST_DEALS].to_dict("records")]
+
+
+def _title(car: dict[str, Any]) -> str:
+    names = [car[name] for name in ("make", "model", "trim") if pd.notna(car[name])]
+    return " ".join([f"{car['year']:.0f}", *names] if pd.notna(car["year"]) else names) or "Unnamed car"

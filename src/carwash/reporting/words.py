@@ -1,0 +1,69 @@
+"""Numbers, times and lists, as the page writes them."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, datetime
+
+NOTHING = "–"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """Whole from 100 up, and below that to a few digits."""
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    if abs(value) >= 1e15:
+        return f"{value:.{digits}g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{digits}g}"
+
+
+def compact(value: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    """Never rounds a few to none, or most to all."""
+    if share is None or not math.isfinite(share):
+        return NOTHING
+    step = 10.0 ** -(decimals + 2)
+    if 0 < share < step / 2:
+        return f"<{step:.{decimals}%}"
+    if 1 - step / 2 <= share < 1:
+        return f">{1 - step:.{decimals}%}"
+    return f"{share:.{0 if share in (0, 1) else decimals}%}"
+
+
+def signed(share: float) -> str:
+    return f"{share:+.1%}".replace("-", "−") if round(share, 3) else "0.0%"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
+
+
+def moment(when: datetime) -> str:
+    return f"{day(when)}, {when:%H:%M} UTC"
+
+
+def ago(when: datetime, now: datetime) -> str:
+    minutes = int((now - when).total_seconds() // 60)
+    if minutes < 1:
+        return "just now"
+    amount, unit = (minutes, "minute") if minutes < 60 else (minutes // 60, "hour")
+    return f"{count(amount, unit) if minutes < 48 * 60 else count(minutes // 1440, 'day')} ago"
+
+
+def shorten(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
