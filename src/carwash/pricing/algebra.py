@@ -16,6 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
 
+ROWS_IN_CACHE = 256  # so many cars' intermediate results stay in the processor's cache
+
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
@@ -49,7 +51,11 @@ def on_grid(values: Array, bits: int) -> Array:
 
 def exact_product(rows: Array, weights: Array) -> Array:
     """`rows @ weights` in float32, for rows that are on a grid of 12 bits and sums below 2**20."""
-    return np.asarray(rows.astype(np.float64, copy=False) @ on_grid(weights.astype(np.float64), 20), np.float32)
+    weights = on_grid(weights.astype(np.float64), 20)
+    product = np.empty((len(rows), *weights.shape[1:]), np.float32)
+    for start in range(0, len(rows), ROWS_IN_CACHE):
+        product[start : start + ROWS_IN_CACHE] = rows[start : start + ROWS_IN_CACHE].astype(np.float64) @ weights
+    return product
 
 
 def _inverse_root(matrix: Array) -> Array:

@@ -20,7 +20,8 @@ from carwash.pricing.process import Landmarks, Process
 from carwash.pricing.trees import Trees
 
 ALL_ROWS = 0  # the member that learned from every fold; folds count from 1
-_NETWORK_SHARE_ALONE, _NETWORK_SHARE = 0.2, 0.3
+_USUAL_SHARES = (0.8, 0.2)  # of the trees' correction, and of one network
+_MANY_NETWORKS = 1.4  # their mean errs less than one does, and earns this many times the share
 
 
 def folds_of(vehicles: Array, folds: int) -> Array:
@@ -81,10 +82,36 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Opinions:
+    """What the parts of a member say about the log price of each car."""
+
+    process: Array
+    correction: Array
+    networks: Array
+    discord: Array
+    has_many_networks: Array
+
+    def blend(self, of_trees: float, of_network: float) -> Array:
+        corrected = self.process + of_trees * self.correction
+        share = of_network * np.where(self.has_many_networks, _MANY_NETWORKS, 1)
+        return np.asarray(corrected + share * (self.networks - corrected))
+
+    def best_shares(self, log_price: Array) -> tuple[float, float]:
+        """Where the process leaves only noise, the others only add to it. Few rows keep the shares near the usual."""
+
+        def loss(shares: tuple[float, float]) -> float:
+            strangeness = (shares[0] - _USUAL_SHARES[0]) ** 2 + 10 * (shares[1] - _USUAL_SHARES[1]) ** 2
+            return float(np.abs(self.blend(*shares) - log_price).mean() * (1 + 5 * strangeness / len(log_price)))
+
+        return min(((trees / 10, network / 20) for trees in range(13) for network in range(10)), key=loss)
+
+
+@dataclass(frozen=True)
 class Ensemble:
     kernel: Kernel
     landmarks: Landmarks
     members: list[Member]
+    shares: tuple[float, float] = _USUAL_SHARES
 
     @property
     def design(self) -> Design:
@@ -94,32 +121,37 @@ class Ensemble:
     def _embedded(self) -> Array:
         return embedded_terms(self.kernel)[0]
 
-    def predict(self, cars: Inputs, member_of_car: Array) -> tuple[Array, Array]:
-        """Log prices, and how far the member's network is from its trees."""
-        estimates, discord = np.empty(len(cars)), np.empty(len(cars))
+    def opinions(self, cars: Inputs, member_of_car: Array) -> Opinions:
+        process, correction, own, networks = np.empty((4, len(cars)))
         for number, rows in groups_of(member_of_car):
             member, some = self.members[number], cars if len(rows) == len(cars) else cars[rows]
-            process = member.process.predict(self.kernel, self.landmarks, some)
-            trend = exact_product(some.curves, member.trend)
-            corrected = process + member.trees.predict(_tree_features(some, trend, process))
-            networks = self._networks(some, self.members if number == ALL_ROWS else [member])
-            share = _NETWORK_SHARE if number == ALL_ROWS else _NETWORK_SHARE_ALONE
-            estimates[rows] = corrected + share * (sum(networks) / len(networks) - corrected)
-            discord[rows] = np.abs(networks[0] - corrected)
-        return estimates, discord
+            trends, outputs = self._networks(some, self.members if number == ALL_ROWS else [member])
+            process[rows] = member.process.predict(self.kernel, self.landmarks, some)
+            correction[rows] = member.trees.predict(_tree_features(some, trends[0], process[rows]))
+            own[rows], networks[rows] = outputs[0], sum(outputs) / len(outputs)
+        return Opinions(process, correction, networks, np.abs(own - process - correction), member_of_car == ALL_ROWS)
 
-    def _networks(self, cars: Inputs, members: list[Member]) -> list[Array]:
+    def predict(self, cars: Inputs, member_of_car: Array) -> tuple[Array, Array]:
+        """Log prices, and how far the member's network is from its trees."""
+        opinions = self.opinions(cars, member_of_car)
+        return opinions.blend(*self.shares), opinions.discord
+
+    def _networks(self, cars: Inputs, members: list[Member]) -> tuple[Array, Array]:
+        """For each of the members, its trend and its network's log prices."""
         terms = cars.terms[:, self._embedded]
         present = np.flatnonzero(np.bincount(terms.indices, minlength=terms.shape[1]))
-        terms, curves = terms[:, present], cars.curves.astype(np.float64)
-        return [exact_product(curves, one.trend) + one.network.predict(curves, terms, present) for one in members]
+        terms = terms[:, present]
+        trends = exact_product(cars.curves, np.column_stack([member.trend for member in members])).T
+        return trends, trends + np.array([member.network.predict(cars.curves, terms, present) for member in members])
 
     def state(self) -> list[Any]:
         kernel = [self.design.state(), self.kernel.sketch_width, self.kernel.settings]
-        return [kernel, vars(self.landmarks), [member.state() for member in self.members]]
+        return [kernel, vars(self.landmarks), [member.state() for member in self.members], self.shares]
 
     @classmethod
     def restore(cls, state: list[Any]) -> Self:
-        (design, sketch_width, settings), landmarks, members = state
+        (design, sketch_width, settings), landmarks, members, (of_trees, of_network) = state
         kernel = Kernel(Design.restore(design), sketch_width, settings)
-        return cls(kernel, Landmarks(**landmarks), [Member.restore(member) for member in members])
+        return cls(
+            kernel, Landmarks(**landmarks), [Member.restore(member) for member in members], (of_trees, of_network)
+        )

@@ -22,7 +22,8 @@ def drivers(
 
     Both frames have the same columns and dtypes. `estimate` is given the mixed cars, and the car that each is for.
     """
-    names = list(references)
+    if not (names := list(references)):
+        return pd.DataFrame(index=cars.index)
     random = np.random.default_rng(0)
     turns = random.random((len(references), len(names)))
     turns[1::2] = 1 - turns[: len(references) // 2 * 2 : 2]  # an order and its reverse cancel much of the chance
@@ -32,7 +33,7 @@ def drivers(
     steps = np.arange(len(names) + 1)
     effects = np.zeros((len(cars), len(names)))
     at_once = max(1, _ROWS_AT_ONCE // (len(references) * len(steps)))
-    for start in range(0, len(cars) if names else 0, at_once):
+    for start in range(0, len(cars), at_once):
         some = np.arange(start, min(start + at_once, len(cars)))
         pool = pd.concat([references, cars.iloc[some]], ignore_index=True)
         car, reference, step = np.indices((len(some), len(references), len(steps))).reshape(3, -1)
@@ -59,8 +60,10 @@ def comparables(kernel: Kernel, car: pd.DataFrame, candidates: pd.DataFrame, cou
     for distance in range(len(kernel.sizes)):
         squares += remoteness(kernel.points(this, distance), kernel.points(others, distance))[0] - 1
     # The kernel leaves to the linear model whatever moves the price in a straight line; a buyer does not.
-    deviations = np.sqrt(kernel.variances()[-this.curves.shape[1] :])
-    squares += (((others.curves - this.curves) * deviations) ** 2).sum(axis=1) / kernel.sizes.sum()
+    variances = kernel.variances()
+    by_terms = (others.terms - this.terms[np.zeros(len(others), int)]).power(2) @ variances[: this.terms.shape[1]]
+    by_curves = (others.curves - this.curves) ** 2 @ variances[-this.curves.shape[1] :]
+    squares += (by_terms + by_curves) / kernel.sizes.sum()
     rank = squares.copy()
     for name, penalty in _OTHER_NAME.items():
         rank += penalty * (readers[1].wording(name).whole() != readers[0].wording(name).whole()[0])

@@ -42,7 +42,9 @@ def _fixed_shares(values: Array, prices: Array) -> str | None:
         ratios = np.delete(ratios, slice(start, start + within[start]))
     if len(ratios) > left / 2:
         return None
-    return f"It is {100 * shares[0]:.4g}% of the price." if len(shares) == 1 else "It is a fixed share of the price."
+    if max(shares) > 1.02 * min(shares):
+        return "It is one of a few fixed shares of the price."
+    return f"It is {float(f'{100 * shares[0]:.3g}'):,g}% of the price."
 
 
 def _bands(labels: Array, prices: Array) -> str | None:

@@ -74,9 +74,10 @@ def _follows_loosely(values: Array, description: _Description, is_money: bool) -
     log_price, surprise = description.log_price, description.price_surprise
     usual_error = np.median(np.abs(surprise[positive]))
 
-    # A saving is what the price lacks: one more of it is one less of the price.
-    slope, correlation = _fit_line(values / np.exp(log_price - surprise), np.expm1(surprise))
-    if (-1.5 < slope < -0.6 and correlation < -0.3) or (is_money and _is_saving(values, description)):
+    # A saving is what the price lacks: one more of it is one less of the price, and a dear car has none.
+    slope, correlation = _fit_line((values / np.exp(log_price - surprise))[positive], np.expm1(surprise)[positive])
+    one_for_one = -1.3 < slope < -0.6 and correlation < -0.3 and (values <= 0).sum() > 0.1 * positive.sum()
+    if one_for_one or (is_money and _is_saving(values, description)):
         return "It is a saving: it rises as the price falls below the car's worth."
 
     ratios = np.log(values[positive]) - log_price[positive]
@@ -103,6 +104,18 @@ def _is_saving(values: Array, description: _Description) -> bool:
     return correlation < -0.05 or (correlation > 0.1 and (values <= 0).sum() > 0.1 * (values > 0).sum())
 
 
+def _rates_the_price(cells: pd.Series, description: _Description) -> str | None:
+    """Tells "great deal" from a label that only sounds like money, such as whether VAT can be deducted."""
+    labels = pd.factorize(cells, use_na_sentinel=False)[0]
+    if not labels.any():
+        return None
+    if len(labels) < 10 * _ROWS_TO_JUDGE or labels.max() > len(labels) / 10:
+        return _MONEY
+    ranks = pd.Series(description.price_surprise).rank(pct=True)
+    explained = ranks.groupby(labels).transform("mean").var() / ranks.var() - labels.max() / len(labels)
+    return "It rates the asking price." if explained > 0.03 else None
+
+
 def find_leaks(rows: pd.DataFrame, columns: Catalogue, allow: Collection[str] = ()) -> dict[str, str]:
     """Why each column must be left out, for rows that all have a price."""
     rows = rows[:: len(rows) // _ROWS + 1].reset_index(drop=True)
@@ -120,8 +133,6 @@ def find_leaks(rows: pd.DataFrame, columns: Catalogue, allow: Collection[str] = 
             found[name] = formulas.in_words(rows[name], prices, is_name=name in CORE)
         elif name in numbers and name not in CORE:
             found[name] = formulas.in_numbers(numbers[name], prices, exact_only=bool(column.unit) and name not in money)
-        if name in money and name not in numbers and rows[name].nunique() > 1:
-            found[name] = found.get(name) or _MONEY
     found |= formulas.in_pairs({name: values for name, values in numbers.items() if not found.get(name)}, prices, money)
 
     # A specification repeats from car to car; a sum that follows the price does not.
@@ -132,14 +143,17 @@ def find_leaks(rows: pd.DataFrame, columns: Catalogue, allow: Collection[str] = 
         and name not in CORE
         and (name in money or (not columns[name].unit and _is_varied(values, prices)))
     ]
+    ratings = [name for name in judged if name in money and name not in numbers and not found.get(name)]
     honest = {
         name: column
         for name, column in judged.items()
-        if not found.get(name) and name not in suspects and column.kind != "text"
+        if not found.get(name) and name not in (*suspects, *ratings) and column.kind != "text"
     }
     description = _Description(rows, honest)
     for name in suspects:
         found[name] = _follows_loosely(numbers[name], description, name in money)
+    for name in ratings:
+        found[name] = _rates_the_price(rows[name], description)
     return {name: reason for name in columns if (reason := found.get(name))}
 
 

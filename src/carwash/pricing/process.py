@@ -11,12 +11,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from carwash.pricing.algebra import Array, exact_product, groups_of, whitener
+from carwash.pricing.algebra import ROWS_IN_CACHE, Array, exact_product, groups_of, whitener
 from carwash.pricing.design import Inputs
 from carwash.pricing.effort import Effort
 from carwash.pricing.kernel import GRID_BITS, Kernel, heavy_tailed, remoteness
-
-_ROWS_AT_ONCE = 256  # so that their distances stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ class Process:
             pulling = span.start + np.flatnonzero(self.pulls[span])
             for distance, size in enumerate(kernel.sizes):
                 others, pulls = landmarks.at(distance, pulling), size * self.pulls[pulling]
-                for some in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
+                for some in np.split(rows, range(ROWS_IN_CACHE, len(rows), ROWS_IN_CACHE)):
                     apart = remoteness(points[distance][some], others)
                     estimates[some] += np.divide(pulls, apart, out=apart).sum(axis=1)
         return estimates

@@ -1,6 +1,7 @@
 """One fit of a price model, in three steps: prepare, fit each member as a job of its own, and assemble."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,9 @@ class Training:
             reader, places = Reader(self.rows[:_CALIBRATION_ROWS]), self._place[:_CALIBRATION_ROWS]
             cars = self._cars[places]
             doubts = Doubts.learn(design, reader, cars, worth)
-            estimates, discord = ensemble.predict(cars, self._folds[places])
+            opinions = ensemble.opinions(cars, self._folds[places])
+            ensemble = replace(ensemble, shares=opinions.best_shares(self._log_price[places]))
+            estimates, discord = opinions.blend(*ensemble.shares), opinions.discord
             doubt = doubts.of(design, reader, cars)
             ranges = Ranges.learn(cars, estimates, discord, doubt, self._log_price[places], self.seed % 2**31)
         # Spread evenly over the estimates, so that few cars stand for the market.

@@ -15,7 +15,7 @@ from carwash.pricing.ensemble import ALL_ROWS, Ensemble, folds_of
 from carwash.pricing.features import Reader, look_up, numbers_of, vehicle_hashes
 from carwash.pricing.ranges import DEALS, Ranges
 
-_FORM = "valuer/1"
+_FORM = "valuer/2"
 _ROWS_AT_ONCE = 25_000  # bounds the memory
 
 
