@@ -94,6 +94,12 @@ def test_a_fill_is_in_the_unit_that_its_row_names():
     assert carwash.clean(dirty)["Mileage"].tolist() == pytest.approx(known, rel=0.01)
 
 
+def test_a_corrected_number_keeps_the_word_after_it():
+    dirty = listings().assign(**{"Engine Size": ["1.4", "2.0", "2.0", "2.0 Turbo"] * 60})
+    dirty.loc[[1, 3], "Engine Size"] = "", "0.2 Turbo"
+    assert carwash.clean(dirty)["Engine Size"][:4].tolist() == ["1.4", "2.0", "2.0", "2.0 Turbo"]
+
+
 def test_a_name_that_is_cut_into_parts_is_respelled_whole():
     names = ["Maruti Swift VDI", "Hyundai Verna SX", "Honda City ZX"] * 30
     dirty = listings(90)[["Year", "Mileage", "Price"]].assign(name=["Maruti Swfit VDI", *names[1:]])

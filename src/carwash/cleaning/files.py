@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from carwash import progress
-from carwash.errors import UnreadableFile
 from carwash.reading import Chunk, Reject, read_chunks
 
 _SEPARATORS = ",;\t|"
@@ -40,8 +39,6 @@ def load(path: Path, encoding: str | None = None) -> FileTable:
         parts.setdefault(chunk.part, []).append(chunk)
         rows += len(chunk.lines)
         progress.report("Reading", rows)
-    if not parts:
-        raise UnreadableFile("it has no rows; check the export that made it")
     names = list(dict.fromkeys(name for chunks in parts.values() for name in _numbered(chunks[0].header)))
     pieces: list[list[pa.Array]] = [[] for _ in names]
     is_aside, rejects = [], []

@@ -119,7 +119,7 @@ class KeySearch:
     def rough_keys(self, name: str, count: int) -> list[Key]:
         """Keys that between them place as many rows as possible among twins of about the same size."""
         distance = {key: trial.distance[self._rough[name]] for key, trial in self._trials.items() if name not in key}
-        return self._cover({key: value for key, value in distance.items() if value < 0.9}, name, 3, count)
+        return self._cover({key: value for key, value in distance.items() if value < 0.75}, name, 3, count)
 
     def exact_keys(self, name: str, count: int) -> list[Key]:
         """Keys that all but fix the column's value, for as many rows as possible."""

@@ -86,7 +86,8 @@ class Magnitudes:
             outside = self._outside_column(value)
             # Among small counts, such as doors or grades, double is the next step.
             least = 2 if self.high > _SMALL_COUNT else 4.5
-            doubtful = (has_twins & (beyond > np.maximum(reach, least))) | ((outside > 0.6) & (beyond > 1.5))
+            doubtful = has_twins & (beyond > np.maximum(reach, least)) & (above | (not self._runs_down_to_zero))
+            doubtful |= (outside > 0.6) & (beyond > 1.5)
             unanimous = has_twins & (low == high) & (reach < 1.5)
             in_other_unit = (np.abs(beyond[:, None] / _UNIT_FACTORS - 1) < 0.012).any(axis=1) & (
                 self.high > _SMALL_COUNT
@@ -112,6 +113,11 @@ class Magnitudes:
         values[rows[certain]] = low[certain]
         values[rows[blanked]] = np.nan
 
+    @property
+    def _runs_down_to_zero(self) -> bool:
+        """In such a column, as of visits or fees, no value is too small."""
+        return self.low < self.middle / 5
+
     def _closest_twins(self, rows: np.ndarray, keys: Keys) -> tuple[np.ndarray, ...]:
         """Per row: which table has its twins (-1 for none), their number, their range, and that table's reach."""
         source, size = np.full(len(rows), -1), np.zeros(len(rows), np.int64)
@@ -128,7 +134,7 @@ class Magnitudes:
         """How far values lie outside the column's bulk: 1 is further than its own spread makes credible."""
         upward = np.log(self.high / self.middle)
         above = np.log(value / self.high) / max(np.log(5), upward * (1.5 if upward < np.log(5) else 3))
-        if self.low < self.middle / 5:  # the column runs down towards zero
+        if self._runs_down_to_zero:
             return np.asarray(above)
         return np.asarray(np.maximum(above, np.log(self.low / value) / np.log(30)))
 

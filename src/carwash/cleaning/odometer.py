@@ -70,7 +70,7 @@ class OdometerByYear:
         rows = np.flatnonzero(zero)
         ledger.add("odometer", rows, "missing", "blanked", "0 stands for unknown on a car of this age")
         rows = np.flatnonzero(blanked & ~zero)
-        ledger.add("odometer", rows, "invalid", "blanked", [reason(row) for row in rows])
+        ledger.add("odometer", rows, "invalid", "blanked", [reason(row) for row in rows.tolist()])
         rows = np.flatnonzero((high | low) & ~blanked)
-        ledger.add("odometer", rows, "invalid", "flagged", [reason(row) for row in rows])
+        ledger.add("odometer", rows, "invalid", "flagged", [reason(row) for row in rows.tolist()])
         odometer[blanked] = np.nan

@@ -56,7 +56,7 @@ class Placeholders:
             return cls(marks, False, {})
 
         steps = np.diff(np.unique(positive[(positive >= low) & (positive <= high)]))
-        is_measure = len(steps) >= 4 and low >= max(middle / 5, 7.5 * np.quantile(steps, 0.1))
+        is_measure = len(steps) >= 4 and low >= max(middle / 3, 7.5 * np.quantile(steps, 0.1))
         zeros = values == 0
         if not is_measure or column.role != "attribute" or column.name == "odometer" or zeros.sum() > len(positive):
             return cls(marks, False, {})

@@ -18,6 +18,7 @@ from carwash.cleaning.rules import Rules
 from carwash.cleaning.styles import Style
 from carwash.errors import UsageError
 from carwash.imputing import ColumnImputer, Method, Score, fill, fit_imputers
+from carwash.parsing import Reading
 
 _LEARNING_ROWS = 100_000
 
@@ -182,8 +183,8 @@ def _entries(
     after = np.where(changed, "", before)
     written = changed & final.notna().to_numpy()[rows]
     if written.any():
-        units = cells[reading.unit_position] if reading.unit_position is not None else None
-        after[written] = _spelled(final, rows[written], raw, is_model, units, reading.letter_case)
+        manners = _manners(table, reading, cells)
+        after[written] = _spelled(final, rows[written], raw, is_model, manners, reading.letter_case)
     confidence = fills.set_index("row")["confidence"].reindex(rows).to_numpy()
     action = np.select([~changed, ~np.isnan(confidence), after == ""], ["flagged", "filled", "blanked"], "corrected")
     texts = {
@@ -197,14 +198,24 @@ def _entries(
     return entries[~changed | (before != after)]
 
 
+def _manners(table: TypedTable, reading: Reading, cells: Sequence[pa.Array]) -> np.ndarray:
+    """A code for each row. Rows are written alike if they name the same unit, or have the same word after a number."""
+    codes = np.zeros(len(table.values), np.int64)
+    if reading.unit_position is not None:
+        codes = cells[reading.unit_position].dictionary_encode().indices.to_numpy()
+    for other in table.layout.readings:
+        if other.position == reading.position and other.part == "detail":
+            codes = pd.factorize(table.values[other.name])[0]
+    return codes
+
+
 def _spelled(
-    values: pd.Series, rows: np.ndarray, raw: pd.Series, is_model: np.ndarray, units: pa.Array | None, case: str | None
+    values: pd.Series, rows: np.ndarray, raw: pd.Series, is_model: np.ndarray, manners: np.ndarray, case: str | None
 ) -> np.ndarray:
-    """The values of `rows`, written as the model rows are. Where rows name their units, each unit has its own style."""
-    unit_codes = np.zeros(len(raw), np.int32) if units is None else units.dictionary_encode().indices.to_numpy()
+    """The values of `rows`, written as the model rows of the same manner are."""
     texts = np.empty(len(rows), object)
-    for unit in np.unique(unit_codes[rows]):
-        models, here = is_model & (unit_codes == unit), unit_codes[rows] == unit
+    for manner in np.unique(manners[rows]):
+        models, here = is_model & (manners == manner), manners[rows] == manner
         models = models if models.any() else is_model
         style = Style(raw[models], values[models], case)
         codes, distinct = pd.factorize(values.iloc[rows[here]])

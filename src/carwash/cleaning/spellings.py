@@ -78,7 +78,8 @@ class Spellings:
             values.value_counts().items(), key=lambda item: (-item[1], item[0].islower(), item[0].isupper(), item[0])
         )
         tokens: dict[str, int] = {}
-        labels, counts, variants = [], [], {}
+        labels: list[str] = []
+        counts, variants = [], {}
         words: Counter[str] = Counter()
         for value, count in counted:
             lowered = _lowered(value)

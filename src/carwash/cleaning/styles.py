@@ -32,7 +32,7 @@ class _Figure:
     @classmethod
     def learn(cls, figures: list[str], values: np.ndarray) -> "_Figure | None":
         """None for a figure that does not follow the value, like the 100 in `l/100 km`."""
-        readings = []
+        readings: list[tuple[float, float, int, _Figure]] = []
         for mark in ".,":
             parts = [figure.partition(mark)[::2] for figure in figures]
             if not all(decimals.isdigit() or not decimals for _, decimals in parts):

@@ -21,7 +21,7 @@ from carwash.cleaning.columns import BLOCK_ROWS, type_table
 from carwash.cleaning.repairing import Choices, repair
 from carwash.cleaning.report import Report
 from carwash.columns import CORE, Kind
-from carwash.errors import Ambiguous, UnreadableFile, UsageError
+from carwash.errors import Ambiguous, UsageError
 from carwash.imputing import Method
 from carwash.parsing import ParseOptions
 from carwash.reading import cells_of
@@ -105,10 +105,7 @@ def clean_file(
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Name the file to clean.")
     check_output(output)
-    try:
-        source = files.load(path, encoding)
-    except UnreadableFile as error:
-        raise UnreadableFile(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
+    source = files.load(path, encoding)
     check_output(output, len(source.is_aside))
     if path.suffix.lower() == ".parquet":
         table, report = _clean_parquet(path, choices, options)
