@@ -24,17 +24,19 @@ def mark_dead_runs(deployments: list[UUID] | None = None) -> None:
             client.set_flow_run_state(run.id, Crashed(message="Its process died. The next run resumes it."), force=True)
 
 
-def await_recording(flow_run_id: str) -> None:
-    """Tasks are recorded from events, in order and after the fact. A server that stopped at once would lose the last ones."""
+def await_recording(flow_run_id: str, last_task: str | None = conclude.name) -> None:
+    """Tasks are recorded from events, in order and after the fact, so a server that stopped at once would lose some.
+
+    `last_task` is None for a run that ended with a failed task.
+    """
     APILogWorker.drain_all(RECORDING_SECONDS)
     EventsWorker.drain_all(RECORDING_SECONDS)
     this_run = FlowRunFilter.model_validate({"id": {"any_": [flow_run_id]}})
-    last_task = TaskRunFilter.model_validate(
-        {"name": {"any_": [conclude.name]}, "state": {"type": {"any_": [StateType.COMPLETED]}}}
-    )
+    name, state = ({"any_": [last_task]}, StateType.COMPLETED) if last_task else (None, StateType.FAILED)
+    last = TaskRunFilter.model_validate({"name": name, "state": {"type": {"any_": [state]}}})
     deadline = time.monotonic() + RECORDING_SECONDS
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
-            if client.read_task_runs(flow_run_filter=this_run, task_run_filter=last_task):
+            if client.read_task_runs(flow_run_filter=this_run, task_run_filter=last):
                 return
             time.sleep(0.05)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from carwash import __version__
-from carwash.cli import batches, clean, data, explain, models, price, run, serve, status
+from carwash.cli import batches, clean, data, explain, models, price, run, serve, status, study
 from carwash.cli.console import explain_failure
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ for command in (
     app.command()(command)
 app.add_typer(models.app, name="models")
 app.add_typer(batches.app, name="batches")
+app.add_typer(study.app, name="study")
 
 
 @app.callback(invoke_without_command=True)
