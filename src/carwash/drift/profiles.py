@@ -12,6 +12,7 @@ from carwash.columns import Catalogue, Column, Kind
 Unsent = Mapping[str, np.ndarray]  # by column, the rows whose source never sends it
 
 MAX_LABELS = 500
+_INFINITE = 1e100  # larger numbers count as gaps, so that squares stay finite
 _CUT_QUANTILES = (0.025, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.975)
 
 
@@ -73,7 +74,7 @@ def known_values(frame: pd.DataFrame, name: str, unsent: Unsent | None = None) -
     cells = frame[name] if name in frame else pd.Series(np.nan, index=frame.index)
     if unsent and name in unsent:
         cells = cells[~unsent[name]]
-    known = np.isfinite(cells.to_numpy(float)) if cells.dtype.kind == "f" else cells.notna()
+    known = np.abs(cells.to_numpy(float)) < _INFINITE if cells.dtype.kind == "f" else cells.notna()
     return cells[known], len(cells)
 
 
@@ -83,11 +84,11 @@ def _profile(column: Column, values: pd.Series, rows: int) -> Profile:
         return empty
     if column.kind == "number":
         ordered = np.sort(values.to_numpy(float))
-        spread = np.ptp(np.quantile(ordered, [0.1, 0.9])) / 2.56 or ordered.std() or abs(ordered[0]) or 1.0
-        slack = 0.025 * float(spread)
+        low, median, high = np.quantile(ordered, [0.001, 0.5, 0.999], method="nearest").tolist()
+        spread = np.ptp(np.quantile(ordered, [0.1, 0.9])) / 2.56 or ordered.clip(low, high).std() or abs(median) or 1.0
+        slack = max(0.025 * float(spread), 1e-9 * abs(median), 1e-100)
         cuts = _cuts(ordered, slack)
         counts = np.diff(np.searchsorted(ordered, cuts, side="right"), prepend=0, append=len(ordered))
-        low, median, high = np.quantile(ordered, [0.001, 0.5, 0.999], method="nearest").tolist()
         return replace(empty, cuts=cuts, counts=counts.tolist(), slack=slack, low=low, median=median, high=high)
     tally = _tally(values).sort_index().sort_values(ascending=False, kind="stable")
     # Listing by count, and not by rank, keeps the estimate of novelty unbiased when the list is cut short.

@@ -51,9 +51,13 @@ def _with_odometer(batch: Parsed, columns: Catalogue, profiles: Mapping[str, Pro
 def _unreadable(evidence: Evidence) -> str | None:
     for name in evidence.profiles:
         faults = evidence.faults(name)
-        # An amount in another currency has been read and flagged. So has a minor figure in another column's unit.
-        understood = faults["reason"].str.contains("currency" if name in CORE else "^in ")
-        refused = faults[(faults["kind"] == "invalid") & ~understood]
+        if name in CORE:
+            # Lost even if they found a home elsewhere. An amount in another currency has been read and flagged.
+            lost = faults["kind"].isin(["invalid", "moved"]) & ~faults["row"].isin(evidence.values(name).index)
+            refused = faults[lost & ~faults["reason"].str.contains("currency")]
+        else:
+            # A figure in another column's unit ("in g/km, which...") is dirt that parsing understands.
+            refused = faults[(faults["kind"] == "invalid") & ~faults["reason"].str.startswith("in ")]
         if refused.empty:
             continue
         is_refused = evidence.cells(name).index.isin(refused["row"])
