@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Literal
 
 from carwash.reporting.facts import RECENT_DAYS, Facts, valued
-from carwash.reporting.words import ago, count, day, listed, percent
+from carwash.reporting.words import ago, count, day, listed, moment, percent, shorten
 
 Level = Literal["good", "unknown", "care", "bad"]
 
@@ -52,9 +52,10 @@ class _Question:
 def judge(facts: Facts) -> Verdict:
     checks = [check(facts) for check in (_last_run, _files, _feeds, _drift, _price_error, _coverage)]
     levels = {check.level for check in checks}
+    passed = sum(check.level == "good" for check in checks)
     concerns = [check.concern for level in ("bad", "care", "unknown") for check in checks if check.level == level]
     because = "; ".join(filter(None, concerns))
-    because = because and f"{because[0].upper()}{because[1:]}."
+    because = because and f"{because[0].upper()}{because[1:]}. {passed} of the {len(checks)} checks passed."
     if "bad" in levels:
         return Verdict("bad", "No, not today.", because, checks)
     if not facts.listings:
@@ -63,7 +64,6 @@ def judge(facts: Facts) -> Verdict:
         return Verdict("care", "With care.", because, checks)
     if not facts.bundle.pricer:
         return Verdict("unknown", "The data, yes. There are no prices yet.", because, checks)
-    passed = sum(check.level == "good" for check in checks)
     rest = f"{passed} checks passed; {len(checks) - passed} cannot be made yet."
     return Verdict("good", "Yes.", f"All {passed} checks passed." if passed == len(checks) else rest, checks)
 
@@ -80,12 +80,12 @@ def _last_run(facts: Facts) -> Check:
         fact = f"{started} and stopped. The tables may be partly updated."
         return check("bad", "Unfinished", fact, "the last run did not finish", todo)
     summary = run.summary
-    fact = f"Run {run.id} read {count(summary.rows_read, 'row')}: {summary.listings_new:,} new"
-    fact += f" and {summary.listings_updated:,} updated listings."
+    fact = f"Run {run.id}, on {moment(run.finished_at)}, read {count(summary.rows_read, 'row')}"
+    fact += f" and found {count(summary.listings_new, 'new listing')}."
     if waiting := sum(batch.run_id is None and batch.state != "refused" for batch in facts.batches):
         todo = f"`carwash run` takes in the {count(waiting, 'waiting file')}."
         return check("care", f"{count(waiting, 'file')} waiting", fact, "files are waiting for a run", todo)
-    return check("good", f"Finished {ago(run.finished_at, facts.now)}", fact)
+    return check("good", "Finished", fact)
 
 
 def _files(facts: Facts) -> Check:
@@ -95,7 +95,7 @@ def _files(facts: Facts) -> Check:
     accepted = [batch for batch in facts.batches if batch.state == "accepted"]
     if kept_out := [*held, *facts.refused]:
         states = [f"{len(found):,} {state}" for state, found in (("held", held), ("refused", facts.refused)) if found]
-        fact = f"Missing from the tables: {listed([batch.name for batch in kept_out], 2)}."
+        fact = f"Missing from the tables: {listed([shorten(batch.name) for batch in kept_out], 2)}."
         concern = f"{count(len(kept_out), 'file')} {'was' if len(kept_out) == 1 else 'were'} kept out"
         todo = (f"Batch {batch.id} ({batch.name}) is {batch.state}. {batch.reason or ''}" for batch in kept_out)
         return check("care", ", ".join(states), fact, concern, *todo)
@@ -104,7 +104,7 @@ def _files(facts: Facts) -> Check:
     last = max(batch.run_id or 0 for batch in accepted)
     newest = [batch for batch in accepted if (batch.run_id or 0) == last]
     rows, rejected = sum(batch.rows_read for batch in newest), sum(batch.rejected for batch in newest)
-    fact = f"{count(len(accepted), 'file')} accepted. Of the newest {count(rows, 'row')}, {rejected:,} rejected."
+    fact = f"{count(len(accepted), 'file')} accepted. Rejected rows: {rejected:,} of the newest {rows:,}."
     if rejected > MOST_REJECTED * rows:
         share, todo = percent(rejected / rows, 0), "`carwash export rejects -o rejects.csv` lists the rejected rows."
         return check("care", f"{share} of rows rejected", fact, f"{share} of the newest rows were rejected", todo)
@@ -141,13 +141,17 @@ def _drift(facts: Facts) -> Check:
     moved = sorted((c for c in latest if c.moved), key=lambda c: -(c.effect or 0) / (c.threshold or 1))
     if not moved:
         return check("good", "None", f"All {count(len(latest), 'column')} were calm in run {latest[0].run_id}.")
-    fact = f"In run {latest[0].run_id}: {listed([found.column for found in moved])}."
+    fact, run = f"In run {latest[0].run_id}: {listed([found.column for found in moved])}.", facts.last_run
+    if run and run.id == latest[0].run_id and run.summary:
+        learned = [count(len(run.summary.imputers_retrained), "imputer")] * bool(run.summary.imputers_retrained)
+        learned += ["the price model"] * run.summary.promoted
+        fact += f" That run retrained {listed(learned)}." if learned else " No model has changed since."
     figure = f"{len(moved)} of {count(len(latest), 'column')}"
     return check("care", figure, fact, f"{count(len(moved), 'column')} drifted")
 
 
 def _price_error(facts: Facts) -> Check:
-    rule = f"Passes if the median error on held-out cars is below the baseline's and below {LARGE_ERROR:.0%}."
+    rule = f"Passes if the median error on held-out cars is below the baseline and below {LARGE_ERROR:.0%}."
     check, trial = _Question("Price error", "prices", rule), facts.live_trial
     error, baseline = (trial.error(trial.winner), trial.error("baseline")) if trial else (None, None)
     if trial is None or error is None or baseline is None:
@@ -155,7 +159,8 @@ def _price_error(facts: Facts) -> Check:
             "unknown", "No model yet", "Too few cars have a price.", "the price model is waiting for more rows"
         )
     figure = percent(error)
-    fact = f"Against {percent(baseline)} for model and year alone, on the {trial.scores['rows']:,} newest cars."
+    fact = f"Against {percent(baseline)} for the baseline (model and year alone),"
+    fact += f" on {trial.scores['rows']:,} of the newest cars."
     pinned = ["The models are pinned by a rollback. `carwash models resume` lets runs learn again."] * facts.pinned
     if error >= baseline:
         return check("bad", figure, fact, "the price model is no better than its baseline", *pinned)
@@ -174,7 +179,8 @@ def _coverage(facts: Facts) -> Check:
         return check("unknown", "Not measured yet", fact)
     share = float(cars["covered"].mean())
     at_most = share + 2 * math.sqrt(share * (1 - share) / len(cars))
-    fact = f"Of {len(cars):,} recently seen cars, {cars['covered'].sum():,} are priced inside their range."
+    fact = f"Of {'a sample of ' * facts.recent_is_capped}{len(cars):,} recently seen cars,"
+    fact += f" {cars['covered'].sum():,} are priced inside their range."
     if at_most >= LOW_COVERAGE:
         return check("good", percent(share), fact)
     concern = f"the {PROMISED_COVERAGE:.0%} ranges hold only {percent(share, 0)} of recent prices"

@@ -87,16 +87,12 @@ def _typical(column: Column, values: pd.Series) -> str:
         return ""
     if column.kind in ("number", "date"):
         ends = values.quantile([0.05, 0.95], interpolation="nearest")
-        write = day if column.kind == "date" else _amount
+        may_be_years = column.kind == "number" and ends.between(1_800, 2_200).all()
+        write = day if column.kind == "date" else "{:.0f}".format if may_be_years else number
         return " to ".join(dict.fromkeys(map(write, ends)))
     counts = values.value_counts()
     label = str(counts.index[0]).lower() if column.kind == "boolean" else shorten(str(counts.index[0]), 30)
     return f"{label} ({percent(counts.iloc[0] / len(values), 0)})"
-
-
-def _amount(value: float) -> str:
-    """Four digits may be a year, which takes no comma."""
-    return f"{value:.0f}" if 1_000 <= value < 10_000 else number(value)
 
 
 def correlations(facts: Facts, known: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The sections on prices. Stored valuations are a fair test, as none comes from a model that saw that car's price."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -70,7 +70,7 @@ def segments(facts: Facts, cars: pd.DataFrame) -> dict[str, list[Segment]]:
     return found
 
 
-def _bands(cars: pd.DataFrame, name: str, write: Any) -> Iterator[tuple[str, pd.DataFrame]]:
+def _bands(cars: pd.DataFrame, name: str, write: Callable[[float], str]) -> Iterator[tuple[str, pd.DataFrame]]:
     """About quarters, cut at round numbers."""
     quartiles = cars[name].quantile([0.25, 0.5, 0.75]).dropna()
     cuts = sorted({round(cut) if name == "year" else float(f"{cut:.2g}") for cut in quartiles})

@@ -17,6 +17,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def compact(value: float) -> str:
+    value = float(f"{value:.3g}")
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.3g}{suffix}"
