@@ -10,7 +10,7 @@ import pandas as pd
 from carwash.db import batches, models, runs
 from carwash.drift import MIN_ROWS, compare, got_worse
 from carwash.history import History
-from carwash.tasks.projection import read_history
+from carwash.tasks.projection import read_history, unsent_columns
 from carwash.tasks.step import Result, Step, step
 
 LABELLED_ROWS = 2_000
@@ -47,7 +47,10 @@ def detect_dirt(step: Step) -> Result:
 def check_drift(step: Step) -> Result:
     """Compares the new rows with what the live models learned from, and tries each imputer on their known cells."""
     cleaner, new = step.bundle.cleaner, _new_rows(step)
-    verdicts = [asdict(verdict) for verdict in compare(cleaner.load_profiles(step.fetch), new[1])] if new else []
+    verdicts = []
+    if new:
+        unsent = unsent_columns(step.connection, new[0].listings["source"], step.bundle.catalogue)
+        verdicts = [asdict(verdict) for verdict in compare(cleaner.load_profiles(step.fetch), new[1], unsent)]
     judged = new is not None and len(new[1]) >= MIN_ROWS
     if new and judged:
         labelled = new[1].sample(min(len(new[1]), LABELLED_ROWS), random_state=0, ignore_index=True)

@@ -13,7 +13,7 @@ from carwash.drift import profile
 from carwash.history import History
 from carwash.imputing import SAMPLE_ROWS, TrainingTable, why_not_imputed
 from carwash.tasks.checking import finite
-from carwash.tasks.projection import read_history
+from carwash.tasks.projection import read_history, unsent_columns
 from carwash.tasks.screening import part_rows
 from carwash.tasks.step import Result, Step, step
 
@@ -78,7 +78,8 @@ def choose_imputers(step: Step) -> Result:
             targets[name] = "its data has doubled"
 
     outdated = [name for name in columns if grown or name not in profiles or name in (*targets, *checked["drifted"])]
-    profiles |= profile(frame[outdated], {name: columns[name] for name in outdated})
+    unsent = unsent_columns(step.connection, history.listings["source"], columns)
+    profiles |= profile(frame[outdated], {name: columns[name] for name in outdated}, unsent)
     stored = json.dumps({name: found.to_json() for name, found in profiles.items() if name in columns}).encode()
     kept = {name: imputer for name, imputer in cleaner.imputers.items() if name in columns and name not in skipped}
     learned = {"profiles": models.store_part(step.connection, stored), "skipped": skipped, "imputers": kept}
