@@ -119,7 +119,7 @@ def folds(scores: pd.DataFrame, label: str, title: str) -> Figure:
 def _figure(title: str, width: float, height: float, panels: int = 1) -> tuple[Figure, list[Axes]]:
     figure = Figure((width, height), dpi=100, layout="constrained")
     FigureCanvasAgg(figure)
-    figure.suptitle(title.replace("`", ""), fontsize=11, fontweight="bold", parse_math=False)
+    figure.suptitle(title, fontsize=11, fontweight="bold", wrap=True)
     all_axes = [figure.add_subplot(1, panels, number + 1) for number in range(panels)]
     for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)

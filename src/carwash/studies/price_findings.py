@@ -58,7 +58,7 @@ def price_findings(
     pictures = {
         "r2": charts.regressors(scores, "r2", f"R² of {title}"),
         "rmse": charts.regressors(scores, "rmse", f"RMSE of the standardised {title}"),
-        "gains": charts.gains(compared, f"Gain over `simple` in the R² of {name}"),
+        "gains": charts.gains(compared, f"R² of {name}: the gain over the simple imputer"),
         "columns": charts.columns(study.selection),
         "correlations": charts.correlations(study.selection.correlations),
     }
