@@ -115,6 +115,7 @@ def test_a_sound_feed_is_not_held(reason, name):
         ("price", 100, "in cents"),
         ("price", 0.001, "in thousands"),
         ("price", 10, "in another unit"),
+        ("odometer", 1000, "in metres"),
         ("odometer", 0.001, "in thousands"),
         ("odometer", 0.1, "in another unit"),
         ("odometer", 10, "in another unit"),
@@ -136,6 +137,10 @@ def test_the_reason_gives_the_factor(market):
 def test_cents_are_held_in_a_few_rows_and_in_most_of_a_file(reason):
     assert "price" in reason(times(listings(8, make="BMW", age=(1, 3)), price=100))
     assert "price" in reason(pd.concat([listings(100), times(listings(300, seed=2), price=100)]))
+
+
+def test_metres_are_held_where_half_of_the_cars_are_new(reason):
+    assert "in metres" in reason(times(pd.concat([listings(), listings(age=(0, 0))]), odometer=1000))
 
 
 def test_the_price_model_sees_through_a_changed_mix(market):

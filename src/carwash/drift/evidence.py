@@ -46,6 +46,15 @@ def fits(past: Profile, values: pd.Series) -> pd.Series:
     return values.between(past.low, past.high) if past.kind == "number" else values.astype("str").isin(past.labels)
 
 
+def numbers_in(cells: pd.Series) -> pd.Series:
+    """The number that each cell starts with, without regard to units; the year of a month such as 02/2014."""
+    text = cells.str.replace(r"^\d{1,2}[/-](\d{4})$", r"\1", regex=True)
+    text = text.str.replace(r"[,.\s'](\d\d,)?(\d{3})\b", r"\1\2", regex=True)  # marks between thousands
+    text = text.str.replace(r"(\d\d),(\d{3})", r"\1\2", regex=True)  # and India's, as in 4,25,000
+    number = text.str.extract(r"^[^\w-]{0,3}(-?[0-9]+(?:[.,][0-9]+)?)", expand=False).str.replace(",", ".")
+    return number.astype(float)
+
+
 @dataclass
 class Evidence:
     """A batch beside its history. Only columns with enough values in the history are in `profiles`."""

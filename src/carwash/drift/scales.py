@@ -9,7 +9,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from carwash.drift.evidence import FEWEST_ROWS, Evidence, much_of
+from carwash.drift.evidence import FEWEST_ROWS, Evidence, much_of, numbers_in
 
 LIKE_WITH_LIKE = 6.0  # no market moves so far in a night
 RARE_CARS = 25.0  # no model is so wrong about a make and model that it has seen
@@ -64,7 +64,10 @@ def odometer_scale(evidence: Evidence) -> str | None:
     """Compares each odometer with the usual one for its model year, so that a night of new cars is not odd."""
     if "odometer" not in evidence.profiles:
         return None
-    past, odometers = evidence.profiles["odometer"], evidence.values("odometer")
+    past, faults = evidence.profiles["odometer"], evidence.faults("odometer")
+    # Parsing refuses most readings in metres as impossible, and would leave only those of new cars.
+    impossible = faults[faults["reason"].str.startswith("impossible")].set_index("row")["raw_value"]
+    odometers = evidence.values("odometer").combine_first(numbers_in(impossible))
     odometers, years = odometers[odometers > 0], evidence.values("year")
     same_mix = evidence.same_mix(apart_from=["odometer"])
     if len(past.by_year) >= 2 and len(years):

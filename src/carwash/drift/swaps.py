@@ -13,7 +13,7 @@ from itertools import combinations
 
 import pandas as pd
 
-from carwash.drift.evidence import FEWEST_ROWS, Evidence, distance, fits, much_of, noise
+from carwash.drift.evidence import FEWEST_ROWS, Evidence, distance, fits, much_of, noise, numbers_in
 from carwash.drift.profiles import Profile
 
 
@@ -79,18 +79,8 @@ def _suspect(evidence: Evidence, name: str) -> _Suspect | None:
     own_fit = fits(past, values).reindex(cells.index, fill_value=False)
     if own_distance < 0.2 and own_fit.mean() >= 0.25 * (1 - past.novelty):
         return None
-    numbers = values if past.kind == "number" and mostly_read else _numbers_in(cells)
+    numbers = values if past.kind == "number" and mostly_read else numbers_in(cells)
     return _Suspect(name, past, cells, numbers, own_fit, own_distance)
-
-
-def _numbers_in(cells: pd.Series) -> pd.Series:
-    """The number that each cell starts with, without regard to units; the year of a month such as 02/2014."""
-    text = cells.str.replace(r"^\d{1,2}[/-](\d{4})$", r"\1", regex=True)
-    text = text.str.replace(r"[,.\s'](\d\d,)?(\d{3})\b", r"\1\2", regex=True).str.replace(
-        r"(\d\d),(\d{3})", r"\1\2", regex=True
-    )
-    number = text.str.extract(r"^[^\w-]{0,3}(-?[0-9]+(?:[.,][0-9]+)?)", expand=False).str.replace(",", ".")
-    return number.astype(float)
 
 
 def _traded_values(evidence: Evidence, first: _Suspect, second: _Suspect) -> bool:
