@@ -15,7 +15,19 @@ from carwash.columns import CORE, Catalogue, Column
 from carwash.db import batches, bulk, listings, models, runs
 from carwash.db.connection import by_index
 from carwash.db.sightings import Keys
-from carwash.reporting.facts import RECENT_DAYS, VALUATION, Batch, Dirt, DriftCheck, Facts, Reject, Run, Trial
+from carwash.reporting.facts import (
+    BARGAINS,
+    DEAL,
+    RECENT_DAYS,
+    VALUATION,
+    Batch,
+    Dirt,
+    DriftCheck,
+    Facts,
+    Reject,
+    Run,
+    Trial,
+)
 from carwash.summary import Summary
 
 SAMPLE_ROWS = 10_000
@@ -57,6 +69,7 @@ def read_facts(connection: Connection, market: str, silent_hours: float, running
         sample=sample,
         recent=recent[recent["last_seen"] >= since],  # another source may use the same id for an older listing
         recent_is_capped=len(recent_keys) > RECENT_ROWS,
+        flagged=_flagged(connection, recent[recent[DEAL].isin(BARGAINS)]),
         dirt=_dirt(connection, sample_keys),
     )
 
@@ -103,6 +116,15 @@ def _cars(connection: Connection, keys: Keys, columns: Catalogue) -> pd.DataFram
     return listings.read_clean(connection, keys, columns).merge(valuations, "left", ["listing_id", "source"])
 
 
+def _flagged(connection: Connection, cars: pd.DataFrame) -> set[tuple[str, str]]:
+    """A mistyped odometer, year or price makes the best bargain of all."""
+    query = text("""
+        SELECT source, listing_id FROM repairs WHERE listing_id = ANY(CAST(:ids AS text[]))
+        AND action = 'flagged' AND column_name IN ('price', 'year', 'odometer')""")
+    with by_index(connection):
+        return {(row.source, row.listing_id) for row in connection.execute(query, {"ids": list(cars["listing_id"])})}
+
+
 def _dirt(connection: Connection, keys: Keys) -> list[Dirt]:
     """Each group's example is its commonest repair, and if there is one, of a cell that was not simply empty."""
     query = f"""
@@ -122,7 +144,7 @@ def _rejects(connection: Connection) -> tuple[list[Reject], int]:
     query = text(f"""
         WITH newest AS (
             SELECT batch_id, file, line, left(text, 200) AS text, reason FROM rejects
-            WHERE batch_id IN (SELECT id FROM batches WHERE state = 'accepted')
+            WHERE batch_id IN (SELECT id FROM batches WHERE state = 'accepted' AND rejected > 0)
             ORDER BY batch_id DESC LIMIT {REJECTED_ROWS})
         SELECT * FROM (
             SELECT DISTINCT ON (reason) reason, count(*) OVER (PARTITION BY reason) AS rows,

@@ -26,7 +26,7 @@ TROUBLES = [
     ("Last run", "care", "waiting", lambda m: {"batches": [m.batch(), m.batch(state="loaded", run_id=None)]}),
     ("Files", "care", "1 file was kept out", lambda m: {"batches": [m.batch(), m.batch(state="held")]}),
     ("Files", "care", "2 files were kept out", lambda m: {"refused": [m.batch(state="refused")] * 2}),
-    ("Files", "care", "10% of the newest rows", lambda m: {"batches": [m.batch(rejected=20)]}),
+    ("Files", "care", "10% of the newest rows", lambda m: {"batches": [m.batch(listings_new=180, rejected=20)]}),
     ("Feeds", "bad", "newest file came", lambda m: {"silences": ["dealer is silent"]}),
     ("Feeds", "care", "1 feed fell", lambda m: {"batches": [m.batch(), m.batch(source="b")], "silences": ["b"]}),
     ("Feeds", "care", "seen 59 days ago", lambda m: {"cars": m.cars(last_seen=datetime(2025, 1, 1))}),
@@ -54,7 +54,11 @@ def test_the_worst_check_is_named_first(make):
 
 def test_what_is_past_or_may_be_chance_raises_no_alarm(make):
     drift = [DriftCheck(1, THEN, "year", "drifted"), DriftCheck(2, THEN, "year", "calm")]
-    batches = [make.batch(run_id=1, rejected=100), make.batch(id=2), make.batch(id=3, state="withdrawn")]
+    batches = [
+        make.batch(run_id=1, listings_new=100, rejected=100),
+        make.batch(id=2),
+        make.batch(id=3, state="withdrawn"),
+    ]
     assert judge(make.facts(covering(make, 32, 40), drift=drift, batches=batches)).level == "good"
 
 

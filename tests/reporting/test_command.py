@@ -6,6 +6,7 @@ from sites import listings
 from carwash.db import report
 from carwash.db.connection import database
 from carwash.reporting.facts import valued
+from carwash.reporting.price_sections import best_deals
 from carwash.settings import load_settings
 
 
@@ -40,6 +41,13 @@ def test_listings_that_were_not_seen_lately_are_no_deals(stocked):
     earlier = "SET last_seen = last_seen - interval '8 days' WHERE listing_id <> '0-7'"
     stocked.sql(f"UPDATE listings {earlier}; UPDATE clean {earlier}")
     assert list(facts_of(stocked).recent["listing_id"]) == ["0-7"]
+
+
+def test_a_bargain_with_a_flagged_odometer_is_no_deal(stocked):
+    best = best_deals(facts_of(stocked))[0].listing_id
+    columns = "listing_id, source, column_name, kind, action, reason"
+    stocked.sql(f"INSERT INTO repairs ({columns}) VALUES ('{best}', 'default', 'odometer', 'invalid', 'flagged', '')")
+    assert best not in [deal.listing_id for deal in best_deals(facts_of(stocked))]
 
 
 def test_a_silent_feed_decides_the_verdict(stocked):

@@ -11,9 +11,10 @@ def test_nights_follow_the_dates_of_files_and_count_held_rows(make):
     first, second = datetime(2025, 1, 1), datetime(2025, 1, 2)
     batches = [make.batch(dated=second, listings_new=150, duplicates=50), make.batch(dated=first)]
     batches += [make.batch(dated=second, state="held", rows_read=7), make.batch(state="withdrawn")]
+    batches += [make.batch(dated=second, listings_new=0, rows_read=3)]  # its run has not finished
     assert [(night.label, *night.rows.values()) for night in data_sections.nights(make.facts(batches=batches))] == [
-        ("1 Jan 2025", 200, 0, 0, 0, 0),
-        ("2 Jan 2025", 150, 0, 50, 0, 7),
+        ("1 Jan 2025", 200, 0, 0, 0, 0, 0),
+        ("2 Jan 2025", 150, 0, 50, 0, 7, 3),
     ]
 
 
@@ -50,6 +51,8 @@ def test_deals_are_bargains_for_their_range_once_a_vehicle_and_never_suspect(mak
     rated = {DEAL: ["suspect", "great", "great", "great", "fair", None], ESTIMATE: 100.0, LOW: [90, 50, 90, 90, 90, 90]}
     cars = make.cars(6, price=[10.0, 65, 80, 85, 99, 50], vehicle_id=list("abccde"), **rated)
     assert [deal.listing_id for deal in price_sections.best_deals(make.facts(cars))] == ["car-2", "car-1"]
+    flagged = {("dealer", "car-1"), ("another", "car-2")}
+    assert [deal.listing_id for deal in price_sections.best_deals(make.facts(cars, flagged=flagged))] == ["car-2"]
 
 
 def test_a_first_load_does_not_flatten_the_nights():

@@ -76,7 +76,7 @@ def _last_run(facts: Facts) -> Check:
     if run.running and not run.finished_at:
         return check("care", "Running", f"{started}. The tables are partly updated.", "a run is still at work")
     if run.summary is None or run.finished_at is None:
-        todo = f"Run {run.id} did not finish ({run.error or 'interrupted'}). `carwash run` resumes it."
+        todo = f"Run {run.id} did not finish ({(run.error or 'interrupted').rstrip('.')}). `carwash run` resumes it."
         fact = f"{started} and stopped. The tables may be partly updated."
         return check("bad", "Unfinished", fact, "the last run did not finish", todo)
     summary = run.summary
@@ -92,19 +92,20 @@ def _files(facts: Facts) -> Check:
     rule = f"Passes if none is held or refused, and at most {MOST_REJECTED:.0%} of the newest rows were rejected."
     check = _Question("Files", "rows", rule)
     held = [batch for batch in facts.batches if batch.state == "held"]
-    accepted = [batch for batch in facts.batches if batch.state == "accepted"]
+    accepted = facts.counted
     if kept_out := [*held, *facts.refused]:
         states = [f"{len(found):,} {state}" for state, found in (("held", held), ("refused", facts.refused)) if found]
         fact = f"Missing from the tables: {listed([shorten(batch.name) for batch in kept_out], 2)}."
         concern = f"{count(len(kept_out), 'file')} {'was' if len(kept_out) == 1 else 'were'} kept out"
-        todo = (f"Batch {batch.id} ({batch.name}) is {batch.state}. {batch.reason or ''}" for batch in kept_out)
-        return check("care", ", ".join(states), fact, concern, *todo)
+        reasons = (f"Batch {batch.id} ({batch.name}) is {batch.state}. {batch.reason or ''}" for batch in kept_out)
+        return check("care", ", ".join(states), fact, concern, *reasons)
     if not accepted:
-        return check("unknown", "None yet", "No file has been accepted.")
+        return check("unknown", "None yet", "No file has been through a whole run.")
     last = max(batch.run_id or 0 for batch in accepted)
     newest = [batch for batch in accepted if (batch.run_id or 0) == last]
     rows, rejected = sum(batch.rows_read for batch in newest), sum(batch.rejected for batch in newest)
-    fact = f"{count(len(accepted), 'file')} accepted. Rejected rows: {rejected:,} of the newest {rows:,}."
+    fact = f"{count(len(accepted), 'file')} accepted. Of the newest {count(rows, 'row')},"
+    fact += f" {f'{rejected:,}' if rejected else 'none'} {'was' if rejected < 2 else 'were'} rejected."
     if rejected > MOST_REJECTED * rows:
         share, todo = percent(rejected / rows, 0), "`carwash export rejects -o rejects.csv` lists the rejected rows."
         return check("care", f"{share} of rows rejected", fact, f"{share} of the newest rows were rejected", todo)

@@ -1,5 +1,6 @@
 """The sections on the data: rows by night, columns, dirt, imputers and drift."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ KINDS_OF_DIRT = {
 }
 MOST_NIGHTS = 45
 MOST_CORRELATED = 14
-FEWEST_PAIRS = 10
+FEWEST_PAIRS, FEWEST_PAIRS_SHARE = 10, 0.02
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,24 @@ class Night:
 
 def nights(facts: Facts) -> list[Night]:
     """By the date in a file's name, else its arrival. If that makes one night of everything, by run."""
-    found = [batch for batch in facts.batches if batch.state in ("accepted", "held")]
+    found = [batch for batch in facts.batches if batch.state in ("accepted", "held", "loaded")]
     days = [(batch.dated or batch.arrived_at).date() for batch in found]
-    by_run = len(set(days)) == 1 and len({batch.run_id for batch in found}) > 1
+    by_run = len(set(days)) == 1 and len({batch.run_id for batch in found} - {None}) > 1
     files: Counter[str] = Counter()
     rows: dict[str, Counter[str]] = defaultdict(Counter)
-    for date, batch in sorted(zip(days, found, strict=True), key=lambda pair: (pair[0], pair[1].run_id or 0)):
-        label = f"Run {batch.run_id}" if by_run else day(date)
+    for date, batch in sorted(zip(days, found, strict=True), key=lambda pair: (pair[0], pair[1].run_id or math.inf)):
+        label = (f"Run {batch.run_id}" if batch.run_id else "Next run") if by_run else day(date)
         files[label] += 1
-        fates = {"held": "rows_read"} if batch.state == "held" else FATES
+        fates = {"held": "rows_read"} if batch.state == "held" else FATES | {"waiting": "uncounted"}
         rows[label].update({fate: getattr(batch, count) for fate, count in fates.items()})
-    every = [Night(label, files[label], {fate: rows[label][fate] for fate in (*FATES, "held")}) for label in files]
-    return every[-MOST_NIGHTS:]
+    labels = list(files)[-MOST_NIGHTS:]
+    shown = [*FATES, *(fate for fate in ("held", "waiting") if any(rows[label][fate] for label in labels))]
+    return [Night(label, files[label], {fate: rows[label][fate] for fate in shown}) for label in labels]
 
 
 def nights_plot(shown: list[Night]) -> Plot:
-    return stacked_columns([night.label for night in shown], [night.rows for night in shown])
+    without_years = [" ".join(night.label.split()[:2]) for night in shown]
+    return stacked_columns(without_years, [night.rows for night in shown])
 
 
 def observed(facts: Facts) -> pd.DataFrame:
@@ -99,12 +102,13 @@ def correlations(facts: Facts, known: pd.DataFrame) -> pd.DataFrame:
     """Of the ranks of the numbers and flags that go most closely with the price."""
     names = [name for name in known if name in facts.columns and facts.columns[name].kind in ("number", "boolean")]
     ranks = known[names].astype("float64").rank()
-    ranks = ranks.loc[:, (ranks.nunique() > 1) & (ranks.count() >= FEWEST_PAIRS)]
+    fewest = max(FEWEST_PAIRS, int(FEWEST_PAIRS_SHARE * len(ranks)))
+    ranks = ranks.loc[:, (ranks.nunique() > 1) & (ranks.count() >= fewest)]
     if "price" in ranks:
-        closeness = {name: ranks[[name, "price"]].corr(min_periods=FEWEST_PAIRS).iloc[0, 1] for name in ranks}
+        closeness = {name: ranks[[name, "price"]].corr(min_periods=fewest).iloc[0, 1] for name in ranks}
         order = pd.Series(closeness).abs().drop("price").sort_values(ascending=False, kind="stable")
         ranks = ranks[["price", *order.index]]
-    return ranks.iloc[:, :MOST_CORRELATED].corr(min_periods=FEWEST_PAIRS)
+    return ranks.iloc[:, :MOST_CORRELATED].corr("spearman", min_periods=fewest)
 
 
 @dataclass(frozen=True)

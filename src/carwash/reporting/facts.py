@@ -3,7 +3,7 @@
 Times are UTC, without a zone. Lists that have an order in time are oldest first.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -15,6 +15,7 @@ from carwash.columns import Catalogue
 from carwash.summary import Summary
 
 RECENT_DAYS = 7  # before the newest sighting; what was last seen earlier may well be sold
+BARGAINS = ("great", "good")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Batch:
     listings_updated: int = 0
     duplicates: int = 0
     rejected: int = 0
+
+    @property
+    def uncounted(self) -> int:
+        """Rows get their fates only when their run finishes."""
+        return self.rows_read - self.listings_new - self.listings_updated - self.duplicates - self.rejected
 
 
 @dataclass(frozen=True)
@@ -123,11 +129,17 @@ class Facts:
     sample: pd.DataFrame = field(default_factory=pd.DataFrame)  # uniform, with every column
     recent: pd.DataFrame = field(default_factory=pd.DataFrame)  # the most recently seen, with the core columns
     recent_is_capped: bool = False
+    flagged: Collection[tuple[str, str]] = ()  # source and id of recent bargains with a doubtful core cell
     dirt: Sequence[Dirt] = ()  # of the listings in `sample`
 
     @property
     def sources(self) -> list[str]:
         return sorted({batch.source for batch in self.batches if batch.state not in ("refused", "withdrawn")})
+
+    @property
+    def counted(self) -> list[Batch]:
+        """The accepted batches whose rows all have their fates."""
+        return [batch for batch in self.batches if batch.state == "accepted" and not batch.uncounted]
 
     @property
     def newest_sighting(self) -> datetime | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from carwash.reporting.charts import Plot, log_scatter, share_lines
-from carwash.reporting.facts import DEAL, ESTIMATE, HIGH, LOW, Facts, valued
+from carwash.reporting.facts import BARGAINS, DEAL, ESTIMATE, HIGH, LOW, Facts, valued
 from carwash.reporting.words import compact
 
 MOST_TRIALS = 30
@@ -17,7 +17,6 @@ MOST_DOTS = 1_500
 FEWEST_IN_SEGMENT = 20
 MOST_SEGMENTS = 6
 MOST_DEALS = 12
-BARGAINS = ("great", "good")
 
 
 def error_plot(facts: Facts) -> Plot:
@@ -55,9 +54,9 @@ def segments(facts: Facts, cars: pd.DataFrame) -> dict[str, list[Segment]]:
     """Prices are banded by the estimate: bands of the asking price would make any model look biased."""
     was_filled = cars["imputed_columns"].map(len) > 0
     splits = {
-        f"Estimate {facts.unit('price')}": _bands(cars, ESTIMATE, compact),
+        f"Estimate, {facts.unit('price')}": _bands(cars, ESTIMATE, compact),
         "Year": _bands(cars, "year", "{:.0f}".format),
-        f"Odometer {facts.unit('odometer')}": _bands(cars, "odometer", compact),
+        f"Odometer, {facts.unit('odometer')}": _bands(cars, "odometer", compact),
         "Make": _commonest(cars, "make"),
         "Source": _commonest(cars, "source"),
         "Cells": iter([("All observed", cars[~was_filled]), ("Some imputed", cars[was_filled])]),
@@ -66,7 +65,7 @@ def segments(facts: Facts, cars: pd.DataFrame) -> dict[str, list[Segment]]:
     for title, parts in splits.items():
         large = [Segment.of(label, part) for label, part in parts if len(part) >= FEWEST_IN_SEGMENT]
         if len(large) > 1:
-            found[title.strip()] = large
+            found[title.rstrip(", ")] = large
     return found
 
 
@@ -109,6 +108,7 @@ def best_deals(facts: Facts) -> list[Deal]:
     cars = cars[cars[DEAL].isin(BARGAINS)]
     if cars.empty:
         return []
+    cars = cars[~pd.MultiIndex.from_frame(cars[["source", "listing_id"]]).isin(list(facts.flagged))]
     lead = np.log(cars[ESTIMATE] / cars["price"]) / np.log(cars[ESTIMATE] / cars[LOW])
     best = cars.assign(lead=lead).sort_values("lead", ascending=False, kind="stable").drop_duplicates("vehicle_id")
     fields = ("listing_id", "source", "last_seen", "odometer", "price", ESTIMATE, LOW, HIGH, DEAL)
