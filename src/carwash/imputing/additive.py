@@ -9,7 +9,6 @@ from carwash.imputing.views import MISSING, Array, Coder
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-FOLDS = 4
 STEPS = 16
 PENALTY = 4.0
 
@@ -23,7 +22,7 @@ def add_up(codes: list[Array], effects: list[Array]) -> Array:
     return total
 
 
-def fit_additive(coders: list[Coder], codes: list[Array], outputs: Array) -> tuple[list[Array], Array]:
+def fit_additive(coders: list[Coder], codes: list[Array], outputs: Array, folds: int) -> tuple[list[Array], Array]:
     """For each coder the effects by code and output; and for each row their sum, by a fit that has not seen it."""
     from scipy import sparse
 
@@ -34,11 +33,11 @@ def fit_additive(coders: list[Coder], codes: list[Array], outputs: Array) -> tup
     rows = np.arange(0, places.size + 1, places.shape[1])
     basis = sparse.block_diag(bases, format="csr")
     design = sparse.csr_array((np.ones(places.size, "f"), places.ravel(), rows), (count, starts[-1])) @ basis
-    fold = np.arange(count) // 2 % FOLDS
-    learning = np.repeat(fold[:, None] != np.arange(FOLDS), width, axis=1).astype("f")
-    weights = _solve(design, learning, np.tile(outputs - outputs.mean(axis=0), FOLDS).astype("f"))
-    honest = (design @ weights).reshape(count, FOLDS, width)[np.arange(count), fold]
-    return np.split(basis @ weights.reshape(-1, FOLDS, width).mean(axis=1), starts[1:-1]), honest
+    fold = np.arange(count) // 2 % folds
+    learning = np.repeat(fold[:, None] != np.arange(folds), width, axis=1).astype("f")
+    weights = _solve(design, learning, np.tile(outputs - outputs.mean(axis=0), folds).astype("f"))
+    honest = (design @ weights).reshape(count, folds, width)[np.arange(count), fold]
+    return np.split(basis @ weights.reshape(-1, folds, width).mean(axis=1), starts[1:-1]), honest
 
 
 def _solve(design: "csr_array", learning: Array, outputs: Array) -> Array:

@@ -6,8 +6,11 @@ goes to the rows that are left: matching rows, words and neighbours propose valu
 with the help of a smooth model (`trend`). A number that no twin shares, such as the odometer, has the trend alone.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from carwash.imputing.gaps import hide_at_random
 from carwash.imputing.keys import Key, Search, banded
 from carwash.imputing.lookup import JUDGING_ROWS, Poll, Shortcut, Vote, find_rules, settle
 from carwash.imputing.neighbours import KNOWN_ROWS, Neighbours
@@ -18,7 +21,7 @@ from carwash.imputing.views import Array, Coder
 from carwash.imputing.words import WordKey, best_word_keys
 
 KEY_VIEWS = 20
-TREND_VIEWS = 24
+MOST_VIEWS = 26
 CHAINS = 6
 CHOOSER_ROWS = 6_000
 TREND_ROWS = 16_000
@@ -26,13 +29,16 @@ HOPELESS = 0.4  # the share of wrong categories above which a plain vote may rep
 
 
 def fit_auto(task: Task) -> tuple[Model, Guesses]:
+    inputs = list(dict.fromkeys(view.column for view in task.views))
+    task = replace(task, rows=hide_at_random(task.rows, inputs, task.held_out, np.random.default_rng(task.seed)))
     plain = [view for view in task.views if view.part != "words"]
     search, bands = Search(task, task.classes, plain), banded(task)
     ranked = (search if bands is task.classes else Search(task, bands, plain)).ranked()
     columns = list(dict.fromkeys(view.column for view in ranked))
     coder = task.rows.sheet.coder
     bags = [coder(view) for name in columns for view in task.views if view.part == "words" and view.column == name][:3]
-    smooth = [coder(view) for view in ranked if view.part != "band"][:TREND_VIEWS] + bags
+    exact = [view for view in ranked if view.part != "band"][:MOST_VIEWS]
+    smooth = [coder(view) for view in exact] + bags
     views = ranked[:KEY_VIEWS]
     chains = search.chains(views, CHAINS)
     links = {frozenset(chain[:size]): chain[:size] for chain, _ in chains for size in range(1, len(chain) + 1)}
@@ -49,7 +55,8 @@ def fit_auto(task: Task) -> tuple[Model, Guesses]:
     if task.effort < 1:  # rules cost a percent or two of accuracy, which only a large table's time is worth
         rules = find_rules(task, poll, keys, np.any([key.points_at(judged, own) for key in word_keys], axis=0))
     settled = settle(task.target, rules, task.rows, task.classes)
-    orders = [[views.index(view) for view in chain + rest] for chain, rest in chains]
+    views = list(dict.fromkeys([*exact, *(view for chain, _ in chains for view in chain)]))
+    orders = [[views.index(view) for view in chain + rest if view in views] for chain, rest in chains]
     coders = [coder(view) for view in views]
     rest, guesses = _fit_unsettled(task, ~settled.matched, keys, word_keys, coders, orders, smooth)
     held = Guesses(*(part[: task.held_out] for part in settled))
@@ -75,7 +82,7 @@ def _fit_unsettled(
     # Such rows move to the front, where the parts with a cap on their rows take theirs from.
     hard = np.flatnonzero(unsettled)
     held_out = int(np.searchsorted(hard, task.held_out))
-    if len(hard) - held_out > CHOOSER_ROWS * task.effort and 1:
+    if len(hard) - held_out > CHOOSER_ROWS * task.effort:
         # The chooser learns most from the rows on which the keys disagree, so those are likelier to be taken.
         later = hard[held_out:][:KNOWN_ROWS]
         doubt = 1.01 - Poll.of(keys, task.rows[later], task.classes[later]).winners()[1]

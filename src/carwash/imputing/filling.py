@@ -1,4 +1,4 @@
-"""Applies imputers. Each sees the frame as it came, never another's fills, so a row's fills depend on that row alone."""
+"""Applies imputers. Each sees the frame as it came, never another's fills, and a row's fills depend on it alone."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor

@@ -13,6 +13,8 @@ LEAST_KNOWN_SHARE = 0.05
 FEW_CELLS = 10
 MOST_KINDS = 30  # a column with more categories names cars, rather than kinds of car
 HARDLY_EVER = 0.03
+THINNED_SHARE = 0.06
+SILENT, HAS, LACKS = range(3)
 
 _NEVER = {
     "price": "a price is never imputed",
@@ -50,59 +52,68 @@ def why_not_imputed(frame: pd.DataFrame, column: Column) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class Absence:
-    """The kinds of car that never have a field: a sedan has no bed length."""
+    """The kinds of car that never have a field: a sedan has no bed length. The first view with a verdict decides."""
 
-    coder: Coder
-    lacks: Array  # by code
+    coders: list[Coder]
+    verdicts: list[Array]  # by code: LACKS, HAS or SILENT
+    otherwise: int
 
     def covers(self, rows: Rows) -> Array:
-        covered: Array = self.lacks[rows.codes(self.coder)]
+        verdict = np.full(len(rows), SILENT)
+        for coder, verdicts in zip(self.coders, self.verdicts, strict=True):
+            verdict = np.where(verdict == SILENT, verdicts[rows.codes(coder)], verdict)
+        covered: Array = np.where(verdict == SILENT, self.otherwise, verdict) == LACKS
         return covered
 
 
 def find_absences(sheet: Sheet, columns: Catalogue, target: str) -> list[Absence]:
     known, rows = ~sheet.empty(target), Rows(sheet, np.arange(len(sheet.frame)))
-    labels = [
-        sheet.coder(View(name, "label"))
+    kinds = [
+        _Kinds(sheet.coder(View(name, "label")), rows, known)
         for name, column in columns.items()
         if name != target and column.kind == "category" and column.role == "attribute" and sheet.views_of(column)
     ]
-    absences = []
-    for coder in labels:
-        if "fuel" in coder.view.column and _COMBUSTION.search(target):
-            electric = Coder(coder.view, np.array(_ELECTRIC))
-            absence = Absence(electric, np.arange(electric.size) % 2 == 1)
+    if telling := sorted((kind for kind in kinds if kind.explained > len(rows) / 2), key=lambda kind: -kind.explained):
+        # The field is an exception, so a car has it only if its kind is known to.
+        telling = [kind for kind in telling if kind.explained > 0.8 * telling[0].explained]
+        verdicts = [np.select([kind.cars == 0, kind.rare], [SILENT, LACKS], HAS) for kind in telling]
+        return [Absence([kind.coder for kind in telling], verdicts, LACKS)]
+    # A few of many models without the field are merely ones that a source knows little about.
+    absences = [_lacking(k.coder, k.lacks) for k in kinds if k.explained and len(k.coder.vocabulary) <= MOST_KINDS]
+    for kind in kinds:
+        if "fuel" in kind.coder.view.column and _COMBUSTION.search(target):
+            electric = Coder(kind.coder.view, np.array(_ELECTRIC))
+            absence = _lacking(electric, np.arange(electric.size) % 2 == 1)
             if not known[absence.covers(rows)].any():
                 absences.append(absence)
-        if len(coder.vocabulary) <= MOST_KINDS and not known.all():
-            lacks = _kinds_without(rows.codes(coder), coder, known)
-            if lacks.any():
-                absences.append(Absence(coder, lacks))
     covered = np.any([absence.covers(rows) for absence in absences], axis=0)
-    if covered.any():
-        # A car whose kind is not stated is still known by its model.
-        for coder in labels:
-            if coder.view.column in ("make", "model"):
-                codes = rows.codes(coder)
-                cars, lacking, having = (np.bincount(codes, mask, coder.size) for mask in (None, covered, known))
-                absences.append(Absence(coder, (having == 0) & (2 * lacking >= cars) & (lacking > 0)))
-                absences[-1].lacks[MISSING] = False
+    for kind in kinds:
+        if covered.any() and kind.coder.view.column in ("make", "model"):
+            # A car whose kind is not stated is still known by its model.
+            lacking = np.bincount(rows.codes(kind.coder), covered, kind.coder.size)
+            absences.append(_lacking(kind.coder, (kind.cars > 0) & (kind.having == 0) & (2 * lacking >= kind.cars)))
     return absences
 
 
-def _kinds_without(codes: Array, coder: Coder, known: Array) -> Array:
-    from scipy.special import bdtr
+def _lacking(coder: Coder, lacks: Array) -> Absence:
+    return Absence([coder], [np.where(lacks, LACKS, SILENT)], HAS)
 
-    cars, having = np.bincount(codes, minlength=coder.size), np.bincount(codes[known], minlength=coder.size)
-    cars[MISSING] = having[MISSING] = 0
-    rare = having <= HARDLY_EVER * cars
-    usual_share = having[~rare].sum() / (cars[~rare].sum() + 2)
-    lacks: Array = rare & (bdtr(having, cars, usual_share) < 0.002 / len(coder.vocabulary))
-    lacks &= having <= 0.1 * usual_share * cars
-    if cars[lacks].sum() > cars.sum() / 2:
-        # The field is an exception, so a kind that is rare, new or not stated is taken to lack it too.
-        return rare
-    return lacks
+
+class _Kinds:
+    """For each category of one column: its cars, those that have the field, and whether chance can explain a lack."""
+
+    def __init__(self, coder: Coder, rows: Rows, known: Array) -> None:
+        from scipy.special import bdtr
+
+        codes = rows.codes(coder)
+        cars, having = np.bincount(codes, minlength=coder.size), np.bincount(codes[known], minlength=coder.size)
+        cars[MISSING] = having[MISSING] = 0
+        rare = having <= HARDLY_EVER * cars
+        usual_share = having[~rare].sum() / (cars[~rare].sum() + 2)
+        self.coder, self.cars, self.having, self.rare = coder, cars, having, rare
+        self.lacks = rare & (having <= 0.1 * usual_share * cars)
+        self.lacks[rare] &= bdtr(having[rare], cars[rare], usual_share) < 0.002 / len(coder.vocabulary)
+        self.explained = int(cars[self.lacks].sum())
 
 
 def hide_like_gaps(sheet: Sheet, inputs: list[str], target: str, known: Array, rng: np.random.Generator) -> Rows:
@@ -122,3 +133,11 @@ def hide_like_gaps(sheet: Sheet, inputs: list[str], target: str, known: Array, r
                 share = min((with_gap - without) / (1 - without) / with_gap, 0.9)
                 hidden[name] = empty[donors] & (luck < share)
     return Rows(sheet, known, hidden)
+
+
+def hide_at_random(rows: Rows, inputs: list[str], spared: int, rng: np.random.Generator) -> Rows:
+    """Hides many cells in a few rows after the first `spared`, to prepare for feeds that send less than this one."""
+    thinned = (rng.random(len(rows)) < THINNED_SHARE) * rng.uniform(0.2, 0.9, len(rows))
+    thinned[:spared] = 0
+    hidden = {name: rows.hidden.get(name, False) | (rng.random(len(rows), np.float32) < thinned) for name in inputs}
+    return Rows(rows.sheet, rows.index, hidden)

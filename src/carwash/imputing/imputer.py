@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 
 from carwash.imputing import storage
-from carwash.imputing.twins import Panel, Twins
-from carwash.imputing.lookup import Rule, Shortcut, Vote
-from carwash.imputing.stated import Stated
 from carwash.imputing.autocdd import AutoCdd, Forest, Linear
 from carwash.imputing.baselines import Iterative, Knn
-from carwash.imputing.hgbr import Hgbr
-from carwash.imputing.matrix import Encoding, Trees
 from carwash.imputing.boosting import Booster
 from carwash.imputing.confidence import Calibration
 from carwash.imputing.gaps import Absence
+from carwash.imputing.hgbr import Hgbr
 from carwash.imputing.keys import Key
+from carwash.imputing.lookup import Rule, Shortcut, Vote
+from carwash.imputing.matrix import Encoding, Trees
 from carwash.imputing.neighbours import Neighbours
+from carwash.imputing.stated import Stated
 from carwash.imputing.tally import Tally
 from carwash.imputing.task import Constant, Guesses, Method, Model, Target
 from carwash.imputing.trend import Trend
+from carwash.imputing.twins import Panel, Twins
 from carwash.imputing.views import Array, Coder, Rows, Sheet
 from carwash.imputing.words import WordKey
 
@@ -37,7 +37,7 @@ class Score:
     cells: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ColumnImputer:
     column: Target
     method: Method
@@ -46,6 +46,9 @@ class ColumnImputer:
     model: Model
     calibration: Calibration
     absences: list[Absence]
+
+    def __repr__(self) -> str:
+        return f"ColumnImputer({self.target!r}, {self.method!r}, {self.score})"
 
     @property
     def target(self) -> str:

@@ -92,16 +92,20 @@ class Search:
         usable = parent.usable & self.shown[view]
         # No row counts twice, or a view that splits nothing would seem to help.
         outside = (parent.agreeing - agreeing + SHRINKAGE * parent.outside) / (parent.others - others + SHRINKAGE)
-        chance = np.where(usable, (agreeing + SHRINKAGE * outside) / (others + SHRINKAGE), parent.chance)
+        chance = (agreeing + SHRINKAGE * outside) / (others + SHRINKAGE)
+        # Nor can a group that is unanimous already gain from being split.
+        chance = np.where(usable & (parent.agreeing < parent.others), chance, parent.chance)
         return Split(groups, size, usable, others, agreeing, outside, chance)
 
     def ranked(self) -> list[View]:
         """The views, taking turns by what each says alone and by what it adds to the best ones."""
         alone = sorted(self.alone, key=lambda view: -likelihood(self.alone[view].chance))
         rankings = [alone]
-        for leader in alone[:1]:
-            added = {view: likelihood(self.split(self.alone[leader], view).chance) for view in alone}
-            rankings.append(sorted(added, key=lambda view: -added[view]))
+        best = self.alone[alone[0]]
+        for _ in range(2):
+            splits = {view: self.split(best, view) for view in alone}
+            rankings.append(sorted(alone, key=lambda view: -likelihood(splits[view].chance)))
+            best = splits[rankings[-1][0]]
         return list(dict.fromkeys(view for views in zip(*rankings, strict=True) for view in views))
 
     def chains(self, views: list[View], count: int, depth: int = 4) -> list[tuple[list[View], list[View]]]:

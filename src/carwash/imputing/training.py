@@ -13,9 +13,9 @@ from carwash.imputing import storage
 from carwash.imputing.auto import fit_auto
 from carwash.imputing.autocdd import fit_autocdd
 from carwash.imputing.baselines import fit_iterative, fit_knn
-from carwash.imputing.hgbr import fit_hgbr
 from carwash.imputing.confidence import Calibration
 from carwash.imputing.gaps import find_absences, hide_like_gaps, why_not_imputed
+from carwash.imputing.hgbr import fit_hgbr
 from carwash.imputing.imputer import ColumnImputer, Score
 from carwash.imputing.task import Guesses, Method, Model, Target, Task, fit_constant
 from carwash.imputing.views import Array, Sheet
@@ -98,7 +98,9 @@ class TrainingTable:
         model, guesses = METHODS[method](task, **options) if learnable else (baseline, plain)
         guesses = guesses._replace(answers=target.valid(guesses.answers))
         errors, baseline_errors = target.errors(guesses.answers, truth), target.errors(plain.answers, truth)
-        if method == "auto" and errors.mean() > baseline_errors.mean():
+        gains = baseline_errors - errors
+        # A lead of less than half its standard error is more often luck than skill.
+        if method == "auto" and gains.mean() < gains.std() / np.sqrt(len(gains)) / 2:
             model, guesses, errors = baseline, plain, baseline_errors
         metric = "mean absolute error" if target.is_number else "share wrong"
         score = Score(metric, float(errors.mean()), float(baseline_errors.mean()), len(truth))

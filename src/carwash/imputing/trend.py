@@ -19,7 +19,7 @@ from carwash.imputing.views import MISSING, Array, Coder, Rows
 MOST_OUTPUTS = 6  # the commonest categories; the chooser knows rarer ones by their twins
 ENCODED_OUTPUTS = 3
 ENCODING_FOLDS = 8
-RIDGE_SHARE = 0.7  # of the ridge's prediction, from which a number's booster starts
+FEW_ROWS = 2_000  # below this the ridge knows more than the trees, and more folds cost little
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Trend:
     coders: list[Coder]
     means: list[Array]  # for each coder, by code and output; empty for a number
     effects: list[Array]  # the ridge's
+    ridge_share: float  # of the ridge's prediction, from which a number's booster starts
     stated: list[Stated]
     boosters: list[Booster]
 
@@ -38,7 +39,7 @@ class Trend:
         ridge = add_up(codes, self.effects)
         means = [table[column] if len(table) else None for table, column in zip(self.means, codes, strict=True)]
         features = _features(rows, codes, means, ridge, self.stated)
-        start = RIDGE_SHARE * ridge if self.target.is_number else None
+        start = self.ridge_share * ridge if self.target.is_number else None
         total = sum(booster.margins(features, start).reshape(len(rows), -1) for booster in self.boosters)
         return np.hstack([total / np.float32(len(self.boosters)), ridge])
 
@@ -67,7 +68,8 @@ class Trend:
 def fit_trend(task: Task, coders: list[Coder], count: int, alone: bool) -> tuple[Trend, Array]:
     """The model, learned from the task's first `count` rows, and its out-of-fold predictions for them."""
     target, rows = task.target, task.rows[:count]
-    settings = {"max_depth": 6, "colsample_bynode": 0.5, "lambda": 3, "seed": task.seed}
+    few = len(rows) < FEW_ROWS
+    settings = {"max_depth": 4 if few else 6, "colsample_bynode": 0.5, "lambda": 3, "seed": task.seed}
     if target.is_number:
         # Half rank and half value: a robust mean on this scale is close to the median, which absolute error wants.
         ranks = target.shares.cumsum() - target.shares / 2
@@ -84,7 +86,9 @@ def fit_trend(task: Task, coders: list[Coder], count: int, alone: bool) -> tuple
         rounds = 20
         settings |= {"objective": "binary:logistic", "eta": 0.3, "base_score": 0.5}
     labels, codes = outputs[:count], [rows.codes(coder) for coder in coders]
-    effects, ridge = fit_additive(coders, codes, labels)
+    effects, ridge = fit_additive(coders, codes, labels, 8 if few else 4)
+    slope = float(np.clip((ridge * labels).sum() / ((ridge**2).sum() + 1e-9), 0, 1.3))
+    ridge_share = slope if few else 0.7 * slope
     stated = find_stated(task, [coder for coder in coders if coder.view.part == "words"]) if target.is_number else []
     means, honest = zip(
         *(
@@ -94,13 +98,15 @@ def fit_trend(task: Task, coders: list[Coder], count: int, alone: bool) -> tuple
         strict=True,
     )
     features = _features(rows, codes, list(honest), ridge, stated)
-    folds = np.arange(len(rows)) % (3 if alone else 2)
+    folds = np.arange(len(rows)) % (3 if alone or few else 2)
     boosters, boosted = [], np.empty(labels.shape, np.float32)
     for inside in (folds == fold for fold in np.unique(folds)):
-        start, rest = (RIDGE_SHARE * ridge[part] if target.is_number else None for part in (inside, ~inside))
+        start, rest = (ridge_share * ridge[part] if target.is_number else None for part in (inside, ~inside))
         boosters.append(Booster.fit(features[~inside], labels[~inside], rounds, rest, **settings))
         boosted[inside] = boosters[-1].margins(features[inside], start).reshape(inside.sum(), -1)
-    return Trend(target, scale, coders, list(means), effects, stated, boosters), np.hstack([boosted, ridge])
+    return Trend(target, scale, coders, list(means), effects, ridge_share, stated, boosters), np.hstack(
+        [boosted, ridge]
+    )
 
 
 def _standard(values: Array, shares: Array) -> Array:

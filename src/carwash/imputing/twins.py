@@ -27,7 +27,7 @@ SPREAD = 0.15 * np.array([-1.5, -0.6, 0, 0.6, 1.5])  # around the trend, on its 
 class Proposals:
     classes: Array  # rows by MOST_PROPOSALS, padded with NONE
     evidence: Array  # a row for each class that is not NONE; the first column is the chooser's starting margin
-    unanimous: Array  # like `classes`: whether two or more cars of one key all have it
+    unanimous: Array  # like `classes`: the size of the largest key group whose cars all have it
     trend: Array
 
 
@@ -47,12 +47,14 @@ class Panel:
         tallies += [(key.tally, key.find(rows, own)) for key in self.word_keys]
         supports = [tally.support(places, own[:, None]) for tally, places in tallies]
         near, distances = self.neighbours.around(rows, selves)
-        pull = closeness(distances)
+        pull, rng = closeness(distances), np.random.default_rng(0)
         stated = [stated.read(rows) for stated in self.trend.stated]
 
-        named, weights = [near], [pull * len(tallies) / 2 + 1e-4]
+        speaking = 1 + sum(support[:, 0] > 0 for support in supports)
+        named, weights = [near], [pull * speaking[:, None] / 2 + 1e-4]
         for (tally, places), support in zip(tallies, supports, strict=True):
             leaders, votes = tally.leaders(places, own[:, None])
+            votes = votes if own[0] == NONE else _blurred(votes, rng)
             named.append(leaders.reshape(len(rows), -1))
             weights.append((votes / (support[..., None] + 1) / places.shape[1]).reshape(len(rows), -1))
         for value, trust in stated:
@@ -62,17 +64,17 @@ class Panel:
         row, rank = np.nonzero(classes != NONE)
         proposed = classes[row, rank]
 
-        evidence = [logit((weight[row, rank] / (1.5 * len(tallies))).clip(0.01, 0.99)), rank]
+        evidence = [logit((weight[row, rank] / (1.5 * speaking[row] - 1)).clip(0.01, 0.99)), rank]
         evidence += [weight[row, rank] / weight.sum(axis=1)[row], target.shares[proposed], proposed]
         theirs, closest = near[row] == proposed[:, None], distances.min(axis=1)[row]
         nearest = np.where(theirs, distances[row], np.float32(FAR)).min(axis=1)
         evidence += [(pull[row] * theirs).sum(axis=1), theirs.sum(axis=1), nearest, closest, nearest - closest]
-        unanimous, rng = np.zeros(classes.shape, bool), np.random.default_rng(0)
+        unanimous = np.zeros(classes.shape)
         for (tally, places), support in zip(tallies, supports, strict=True):
             votes = tally.votes(places[row], proposed[:, None], own[row, None])
             against = support[row].astype(np.float32) - votes
             if places.shape[1] == 1:
-                unanimous[row, rank] |= ((votes >= 2) & (against == 0))[:, 0]
+                unanimous[row, rank] = np.maximum(unanimous[row, rank], (votes * (against == 0))[:, 0])
             if own[0] != NONE:
                 votes, against = _blurred(votes, rng), _blurred(against, rng)
             shares = np.where(support[row] == 0, np.nan, votes / (votes + against + 0.5)).T
@@ -99,11 +101,13 @@ class Twins:
         """Learns to choose on the rows numbered in `on`."""
         proposals = panel.propose(task.rows[on], trends[on], task.classes[on], on)
         right = (proposals.classes == task.classes[on, None])[proposals.classes != NONE]
-        settings = {"objective": "binary:logistic", "eta": 0.12, "max_depth": 5, "lambda": 5.0, "seed": task.seed}
+        settings = {"objective": "binary:logistic", "eta": 0.12, "max_depth": 5, "seed": task.seed}
+        caution = min(len(on) / 2_000 + 0.2, 1)  # few rows could never fill leaves as heavy as many rows need
+        settings |= {"min_child_weight": 3 * caution, "lambda": 10 * caution, "colsample_bynode": 0.4}
         evidence = proposals.evidence
         return cls(
             panel,
-            Booster.fit(evidence, right, 70, evidence[:, 0], colsample_bynode=0.4, min_child_weight=1.0, **settings),
+            Booster.fit(evidence, right, 70, evidence[:, 0], **settings),
         )
 
     def guess(self, rows: Rows) -> Guesses:
@@ -122,7 +126,9 @@ class Twins:
             answers, belief = _median(trend.target, np.hstack([values, spread]), np.hstack([chances, otherwise]))
         else:
             answers, belief = values[np.arange(len(values)), chances.argmax(axis=1)], chances.max(axis=1)
-        return Guesses(answers, belief, (proposals.unanimous & (values == answers[:, None])).any(axis=1))
+        agreeing = (proposals.unanimous * (values == answers[:, None])).max(axis=1)
+        # The chooser is shy of a row with unusually few cells, but a large group that agrees speaks for itself.
+        return Guesses(answers, np.maximum(belief, (agreeing >= 20) * agreeing / (agreeing + 2)), agreeing >= 2)
 
 
 def _median(target: Target, values: Array, chances: Array) -> tuple[Array, Array]:
@@ -134,9 +140,9 @@ def _median(target: Target, values: Array, chances: Array) -> tuple[Array, Array
 
 
 def _blurred(votes: Array, rng: np.random.Generator) -> Array:
-    """Large counts with noise. In a group that the chooser can recognise, one vote fewer would betray the row's class."""
+    """Large counts with noise: in a group that the chooser recognises, one vote fewer betrays the row's class."""
     blurred: Array = votes + 0.5 * np.sqrt(np.maximum(votes - 3, 0)) * rng.standard_normal(votes.shape, np.float32)
-    return blurred
+    return blurred.clip(min=0)
 
 
 def _heaviest(named: Array, weights: Array, size: int) -> tuple[Array, Array]:

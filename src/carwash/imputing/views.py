@@ -158,13 +158,14 @@ class Sheet:
         views, distinct = [whole], len(self.coder(whole).vocabulary)
         if distinct + self.empty(name).any() < 2 or not distinct:
             return []
-        if distinct > 2 * BANDS:
+        if distinct > min(2 * BANDS, len(self.frame) / 8):
             for size in (4, 3, 2, 1):
                 fewer = len(self.coder(View(name, "prefix", size)).vocabulary)
                 if 1 < fewer < 0.9 * distinct:
                     views.append(View(name, "prefix", size))
                     distinct = fewer
-            if len(views) > 1 or column.kind == "text":
+            starts = self.coder(View(name, "prefix", 2)).vocabulary
+            if np.strings.count(starts, b" ").sum() > 0.1 * len(starts):
                 views.append(View(name, "words"))
         return views
 

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from carwash.columns import CORE, Column
+from carwash.imputing import ColumnImputer, TrainingTable, fill
+from carwash.imputing.tally import NONE, Tally
+
+
+def catalogue(frame):
+    return {n: CORE.get(n) or Column(n, "number" if frame[n].dtype == float else "category") for n in frame}
+
+
+def test_specifications_are_exact_and_the_odometer_beats_the_median(market, imputers):
+    cars = market(300, seed=9)
+    assert imputers["power"].errors_on(cars).max() == 0
+    assert imputers["odometer"].errors_on(cars).mean() < 0.6 * (cars.odometer - cars.odometer.median()).abs().mean()
+    assert np.isnan(imputers["bed_length"].errors_on(cars)).tolist() == cars.bed_length.isna().tolist()
+
+
+def test_no_model_loses_to_the_baseline(market, imputers):
+    assert all(imputer.score.error <= imputer.score.baseline_error for imputer in imputers.values())
+    assert set(fill(market(50).assign(colour=None), imputers).frame.colour) == {"white"}
+
+
+def test_a_row_cannot_read_its_own_class_from_a_large_group():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"seller": rng.choice(["dealer", "owner"], 3000), "x": rng.choice(["a", "b"], 3000)})
+    assert TrainingTable(frame, catalogue(frame)).fit("x").score.error > 0.42
+
+
+def test_a_row_never_votes_for_itself():
+    tally = Tally.count(np.array([7, 7, 7, 9, NONE]), np.array([2, 2, 1, 0, 1]), 3)
+    places, own = tally.find(np.array([7, 7, 9, 8])), np.array([NONE, 2, 0, NONE])
+    assert tally.support(places, own).tolist() == [3, 2, 0, 0]
+    assert [part.tolist() for part in tally.leader(places, own)] == [[2, 1, NONE, NONE], [2, 1, 0, 0]]
+    assert tally.leaders(places, own)[0].tolist() == [[2, 1], [1, 2], [NONE, NONE], [NONE, NONE]]
+    assert tally.votes(places, np.array(2), own).tolist() == [2, 1, 0, 0]
+
+
+def test_the_vin_tells_the_engine():
+    engine = np.random.default_rng(0).integers(3, size=300)
+    vins = [f"1FTFW1E{'5TG'[kind]}0LF{serial:06}" for serial, kind in enumerate(engine)]
+    frame = pd.DataFrame({"vin": vins, "cylinders": 4.0 + 2 * engine})
+    imputer = TrainingTable(frame, catalogue(frame)).fit("cylinders")
+    new = pd.DataFrame({"vin": ["1ftfw1eg7mk999999", "1FTFW1E53MK999999"], "cylinders": [8.0, 4.0]})
+    assert imputer.errors_on(new).tolist() == [0, 0]
+
+
+def test_a_figure_in_the_name_is_read_in_the_columns_unit():
+    horsepower = np.random.default_rng(0).permutation(np.arange(60, 460))
+    frame = pd.DataFrame({"trim": [f"Sport {hp}PS" for hp in horsepower], "kw": (horsepower * 0.7355).round()})
+    imputer = TrainingTable(frame[:300], catalogue(frame)).fit("kw")
+    assert imputer.errors_on(frame[300:]).mean() < 3
+
+
+def test_thirty_rows_are_enough_for_a_straight_line():
+    x = np.random.default_rng(0).normal(size=(230, 2))
+    frame = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": 2 * x[:, 0] - x[:, 1]})
+    assert TrainingTable(frame[:30], catalogue(frame)).fit("y").errors_on(frame[30:]).mean() < 0.5
+
+
+def test_a_large_table_settles_most_rows_by_rules(market, columns):
+    table = TrainingTable(market(3000), columns)
+    table.effort = 0.4
+    imputer = ColumnImputer.from_bytes(table.fit("power").to_bytes())
+    cars = market(200, seed=4)
+    assert imputer.model.rules
+    assert imputer.errors_on(cars).max() == 0
+    assert imputer.errors_on(cars.assign(model=None, trim=None)).mean() < 0.5 * imputer.score.baseline_error
+
+
+@pytest.mark.parametrize("target", ["automatic", "odometer"])
+def test_confidence_is_calibrated(market, columns, target):
+    imputer, cars = TrainingTable(market(7500), columns).fit(target), market(6000, seed=7)
+    confidence = fill(cars.assign(**{target: None}), {target: imputer}).fills.confidence
+    right = pd.Series(imputer.errors_on(cars) <= imputer.tolerance)
+    for half in (confidence > confidence.median(), confidence <= confidence.median()):
+        assert right[half].mean() == pytest.approx(confidence[half].mean(), abs=0.05)
+
+
+def test_a_challenger_wins_in_a_changed_market_and_loses_when_it_is_worse(market, columns, imputers):
+    cars, unseen = market(900), np.arange(900) >= 600
+    assert TrainingTable(cars.assign(power=cars.power + 5), columns).refit(imputers["power"], "auto", unseen)[1]
+    table = TrainingTable(cars, columns)
+    challenger, not_worse = table.refit(imputers["power"], "simple", unseen)
+    assert (challenger.method, not_worse) == ("simple", False)
+    assert table.refit(challenger, "auto", np.zeros(900, bool))[1]
