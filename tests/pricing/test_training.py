@@ -114,6 +114,13 @@ def test_names_are_read_from_a_vin_and_from_text(market, unseen):
     assert error(market.fit(disguised(market.cars(400)), columns)[1], disguised(unseen)) < 0.04
 
 
+def test_a_car_without_a_vin_is_not_priced_like_the_few_odd_cars_that_had_none(market, unseen):
+    cars = market.cars(400)
+    cars["vin"] = cars["model"].str.upper().str.replace(" ", "").str.ljust(8, "X").str[:8] + "1A1234567"
+    cars.loc[:2, ["vin", "price"]] = [None, 150_000]
+    assert error(market.fit(cars)[1], unseen) < 0.04
+
+
 @pytest.mark.parametrize("kept", [[], ["year"], ["make"]])
 def test_tables_that_say_next_to_nothing(market, kept):
     cars = market.cars(60)[[*kept, "price", "vehicle_id"]]

@@ -60,6 +60,12 @@ def test_ranges_are_wider_where_less_is_known(valuer, car):
     assert width(valued) > 1.1 * width(valuer.value(golf()))
 
 
+@pytest.mark.parametrize("lacking", [["make"], ["power"], ["make", "power"]])
+def test_what_the_model_name_settles_may_be_left_out(valuer, unseen, lacking):
+    change = valuer.value(unseen.drop(columns=lacking))["estimate"] / valuer.value(unseen)["estimate"]
+    assert change.between(0.999, 1.001).all()
+
+
 def test_a_car_is_valued_the_same_alone_among_others_and_after_a_reload(valuer, known, unseen):
     cars = pd.concat([known[:300], unseen[:300], golf(make="Zastava", odometer=np.nan)], ignore_index=True)
     together, reloaded = valuer.value(cars), Valuer.from_bytes(valuer.to_bytes())

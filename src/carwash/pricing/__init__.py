@@ -1,6 +1,7 @@
 """The price model: estimates with 90% ranges, deals, explanations, and the gate that promotes a new version.
 
     sample, leaks            which rows and columns may be learned from
+    twins                    specifications that a car lacks
     words, features, design  a frame as numbers and terms
     kernel, tuning, process  a Gaussian process, in the blocks that `families` cuts
     trees, network           XGBoost that corrects the process, and a network that is blended in

@@ -11,6 +11,7 @@ from carwash.columns import Catalogue
 from carwash.pricing.algebra import Array, on_grid
 from carwash.pricing.families import Families
 from carwash.pricing.features import Encoded, Encoder, Reader, View
+from carwash.pricing.twins import Twins
 
 _KNOTS = (0.001, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.999)
 _FLAGGED_TERMS = 60
@@ -58,15 +59,19 @@ class Scale:
 
 @dataclass(frozen=True)
 class Design:
+    twins: Twins
     encoder: Encoder
     families: Families
     scales: list[Scale]
     counts: Array  # training cars with each term
 
     @classmethod
-    def learn(cls, reader: Reader, columns: Catalogue, log_price: Array, encoder: Encoder, block_rows: int) -> Self:
+    def learn(
+        cls, twins: Twins, encoder: Encoder, reader: Reader, columns: Catalogue, log_price: Array, block_rows: int
+    ) -> Self:
         encoded = encoder.encode(reader)
         return cls(
+            twins,
             encoder,
             Families.learn(reader, {name: columns[name] for name in encoder.inputs}, log_price, block_rows),
             [Scale.learn(values) for values in encoded.numbers.T],
@@ -100,7 +105,7 @@ class Design:
         return np.append(np.arange(plain), plain + self._ramps[0])
 
     def inputs(self, reader: Reader, trained_on: Array) -> Inputs:
-        """`trained_on` marks the cars that are in `counts` themselves."""
+        """`reader` comes from `twins`, and `trained_on` marks the cars that are in `counts` themselves."""
         encoded = self.encoder.encode(reader)
         scaled = np.zeros((len(self.scales), len(encoded)), np.float32)
         for place, scale in enumerate(self.scales):
@@ -131,9 +136,11 @@ class Design:
         return np.asarray(np.maximum(counts[encoded.labels] - trained_on[:, None], 0))
 
     def state(self) -> list[Any]:
-        return [self.encoder.state(), vars(self.families), [vars(scale) for scale in self.scales], self.counts]
+        scales = [vars(scale) for scale in self.scales]
+        return [vars(self.twins), self.encoder.state(), vars(self.families), scales, self.counts]
 
     @classmethod
     def restore(cls, state: list[Any]) -> Self:
-        encoder, families, scales, counts = state
-        return cls(Encoder.restore(encoder), Families(**families), [Scale(**scale) for scale in scales], counts)
+        twins, encoder, families, scales, counts = state
+        scales = [Scale(**scale) for scale in scales]
+        return cls(Twins(**twins), Encoder.restore(encoder), Families(**families), scales, counts)

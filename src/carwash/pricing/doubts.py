@@ -39,6 +39,8 @@ def _gaps(design: Design, reader: Reader, cars: Inputs, name: str, span: list[fl
     label = View(name, "whole")
     if label in design.encoder.labels:
         unknown = reader.wording(name).blank | (cars.support[:, design.encoder.labels.index(label)] == 0)
+    elif name == "vin":
+        unknown = reader.wording(name).blank
     elif span:
         values = numbers_of(reader.frame, name)
         unknown = ~((values >= span[0]) & (values <= span[1]))

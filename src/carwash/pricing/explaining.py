@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from carwash.pricing.algebra import Array
-from carwash.pricing.features import Reader, numbers_of, vehicle_hashes
+from carwash.pricing.features import numbers_of, vehicle_hashes
 from carwash.pricing.kernel import Kernel, remoteness
 
 REFERENCE_CARS = 24
@@ -25,11 +25,11 @@ def drivers(
     if not (names := list(references)):
         return pd.DataFrame(index=cars.index)
     random = np.random.default_rng(0)
-    turns = random.random((len(references), len(names)))
-    turns[1::2] = 1 - turns[: len(references) // 2 * 2 : 2]  # an order and its reverse cancel much of the chance
+    draws = random.random((len(references), len(names)))
+    draws[1::2] = 1 - draws[: len(references) // 2 * 2 : 2]  # an order and its reverse cancel much of the chance
     for place, name in enumerate(_NAMES):
-        turns[:, [other == name for other in names]] = place - len(_NAMES)
-    turns = turns.argsort(axis=1).argsort(axis=1)
+        draws[:, [other == name for other in names]] = place - len(_NAMES)
+    turns = draws.argsort(axis=1).argsort(axis=1)
     steps = np.arange(len(names) + 1)
     effects = np.zeros((len(cars), len(names)))
     at_once = max(1, _ROWS_AT_ONCE // (len(references) * len(steps)))
@@ -54,7 +54,7 @@ def comparables(kernel: Kernel, car: pd.DataFrame, candidates: pd.DataFrame, cou
         if all(name in car and name in candidates and car[name].notna().all() for name in key):
             eligible &= ~(candidates[key] == car[key].iloc[0]).fillna(False).all(axis=1).to_numpy(bool)
     candidates, vehicles = candidates[eligible], vehicles[eligible]
-    readers = Reader(car), Reader(candidates)
+    readers = kernel.design.twins.read(car), kernel.design.twins.read(candidates)
     this, others = (kernel.design.inputs(reader, np.zeros(len(reader.frame), bool)) for reader in readers)
     squares = np.zeros(len(candidates))
     for distance in range(len(kernel.sizes)):

@@ -4,6 +4,7 @@ A *view* is one way to read a column: as a number, a label, its first words, its
 word views give *terms*, which are numbered in one vocabulary. A row's encoding never depends on the other rows.
 """
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -73,8 +74,9 @@ def numbers_of(frame: pd.DataFrame, name: str) -> Floats:
 class Reader:
     """Reads views from one frame, sharing the work on each column."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, lent: Mapping[str, Mask] | None = None) -> None:
         self.frame = frame
+        self._lent = lent or {}
         self._wordings: dict[str, Wording] = {}
 
     def wording(self, name: str, is_prose: bool = False) -> Wording:
@@ -98,7 +100,7 @@ class Reader:
 
     def imputed(self, name: str) -> Mask:
         rows, names = self.guesses
-        mask = np.zeros(len(self.frame), bool)
+        mask = self._lent[name].copy() if name in self._lent else np.zeros(len(self.frame), bool)
         mask[rows[pc.equal(names, name).to_numpy(zero_copy_only=False)]] = True
         return mask
 
@@ -161,6 +163,15 @@ def _choose_views(reader: Reader, columns: Catalogue) -> tuple[list[View], list[
     return numbers, labels, bags
 
 
+def _teaching_labels(reader: Reader, view: View) -> Hashes:
+    """Where gaps are rare they belong to odd cars, whose prices must not rub off on every car that lacks the column."""
+    labels = reader.label(view)
+    if view.way in ("value", "with model"):
+        return labels
+    blank = reader.wording(view.column).blank
+    return labels[~blank] if blank.mean() < 0.01 else labels
+
+
 def _commonest(hashes: Hashes, most: int, least: int = 1) -> Hashes:
     distinct, counts = np.unique(hashes, return_counts=True)
     best = np.argsort(-counts, kind="stable")[:most]
@@ -198,7 +209,7 @@ class Encoder:
                 defaults[view] = usual if gaps < 10 or view.column == SEEN else np.nan
         # In a market of one make, another make must still be recognised as unknown.
         named = [View(name, "whole") for name in ("make", "model") if not reader.wording(name).blank.all()]
-        label_terms = {view: _commonest(reader.label(view), MOST_TERMS) for view in labels}
+        label_terms = {view: _commonest(_teaching_labels(reader, view), MOST_TERMS) for view in labels}
         label_terms = {view: terms for view, terms in label_terms.items() if len(terms) > 1 or view in named}
         bag_terms = {
             view: _commonest(reader.bag(view)[1].hashes, MOST_PROSE_WORDS if view.way == "prose" else MOST_TERMS, 2)

@@ -30,7 +30,7 @@ def _spread(values: Array) -> float:
 def _fixed_shares(values: Array, prices: Array) -> str | None:
     """Most rows have one of a few ratios, as with instalments over 36, 48 or 60 months."""
     ratios = np.sort(np.log(values / prices))
-    left, shares = len(ratios), []
+    shares: list[float] = []
     while len(shares) < 6 and len(ratios):
         within = np.searchsorted(ratios, ratios + _EXACT) - np.arange(len(ratios))
         start = int(within.argmax())
@@ -40,7 +40,7 @@ def _fixed_shares(values: Array, prices: Array) -> str | None:
             break
         shares.append(np.exp(np.median(ratios[start : start + within[start]])))
         ratios = np.delete(ratios, slice(start, start + within[start]))
-    if len(ratios) > left / 2:
+    if len(ratios) > len(values) / 2:
         return None
     if max(shares) > 1.02 * min(shares):
         return "It is one of a few fixed shares of the price."

@@ -89,4 +89,5 @@ class Ranges:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"trees": Trees(state["trees"]) if state["trees"] else None})
+        trees = state.pop("trees")
+        return cls(Trees(trees) if trees else None, **state)

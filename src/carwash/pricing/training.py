@@ -15,12 +15,13 @@ from carwash.pricing.doubts import Doubts, worth_of_columns
 from carwash.pricing.effort import MIN_ROWS, Effort
 from carwash.pricing.ensemble import Ensemble, Member, folds_of
 from carwash.pricing.explaining import REFERENCE_CARS
-from carwash.pricing.features import SEEN, Encoder, Reader, vehicle_hashes
+from carwash.pricing.features import SEEN, Encoder, vehicle_hashes
 from carwash.pricing.leaks import find_leaks
 from carwash.pricing.process import Landmarks
 from carwash.pricing.ranges import Ranges
 from carwash.pricing.sample import training_rows
 from carwash.pricing.tuning import tune
+from carwash.pricing.twins import Twins
 from carwash.pricing.valuer import Valuer, log_prices, plain_inputs
 
 _MEMBER_FORM = "price member/1"
@@ -51,10 +52,11 @@ class Training:
             self.left_out = find_leaks(rows, columns, allow)
             columns = {name: column for name, column in columns.items() if name not in self.left_out}
             columns[SEEN] = Column(SEEN, "date", "advert")
-            reader = Reader(rows)
+            twins = Twins.learn(rows, columns)
+            reader = twins.read(rows)
             encoder = Encoder.learn(reader, columns)
             self.effort = Effort.for_table(len(rows), len(encoder.numbers) + len(encoder.starts))
-            design = Design.learn(reader, columns, log_prices(rows), encoder, self.effort.block_rows)
+            design = Design.learn(twins, encoder, reader, columns, log_prices(rows), self.effort.block_rows)
             cars = design.inputs(reader, np.ones(len(rows), bool))
             by_block = np.argsort(cars.block, kind="stable")
             self.rows = rows  # newest first
@@ -86,13 +88,12 @@ class Training:
         design = ensemble.design
 
         def estimate(frame: pd.DataFrame) -> Array:
-            return ensemble.predict(design.inputs(Reader(frame), np.zeros(len(frame), bool)), np.ones(len(frame), int))[
-                0
-            ]
+            cars = design.inputs(design.twins.read(frame), np.zeros(len(frame), bool))
+            return ensemble.predict(cars, np.ones(len(frame), int))[0]  # one fold's member is the quickest
 
         with one_blas_thread():
             worth = worth_of_columns(self.rows, design.encoder.inputs, estimate, self.seed)
-            reader, places = Reader(self.rows[:_CALIBRATION_ROWS]), self._place[:_CALIBRATION_ROWS]
+            reader, places = design.twins.read(self.rows[:_CALIBRATION_ROWS]), self._place[:_CALIBRATION_ROWS]
             cars = self._cars[places]
             doubts = Doubts.learn(design, reader, cars, worth)
             opinions = ensemble.opinions(cars, self._folds[places])

@@ -39,7 +39,7 @@ class Trees:
             booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.stored))
         except xgboost.core.XGBoostError as error:
             raise StaleModel("This XGBoost cannot load a stored price model; `carwash run` fits it again.") from error
-        booster.set_param("nthread", 1)
+        booster.set_param({"nthread": 1})
         return booster
 
     def predict(self, features: Array) -> Array:

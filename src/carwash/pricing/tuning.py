@@ -36,7 +36,7 @@ class _Block:
 
     def __init__(self, kernel: Kernel, cars: Inputs, target: Array) -> None:
         self.cars, self.target = cars, target.astype(np.float32)
-        self.outlying = np.ones(len(cars), np.float32)
+        self.outlying: Array = np.ones(len(cars), np.float32)
         terms = kernel.linear_terms(cars).tocsc()
         counts = np.diff(terms.indptr)
         common, rare = (

@@ -12,10 +12,10 @@ from carwash.pricing import explaining
 from carwash.pricing.algebra import Array, one_blas_thread
 from carwash.pricing.doubts import Doubts
 from carwash.pricing.ensemble import ALL_ROWS, Ensemble, folds_of
-from carwash.pricing.features import Reader, look_up, numbers_of, vehicle_hashes
+from carwash.pricing.features import look_up, numbers_of, vehicle_hashes
 from carwash.pricing.ranges import DEALS, Ranges
 
-_FORM = "valuer/2"
+_FORM = "valuer/3"
 _ROWS_AT_ONCE = 25_000  # bounds the memory
 
 
@@ -61,10 +61,11 @@ class Valuer:
 
     def drivers(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What each input adds to the log price. A row adds up to the car's lead over an ordinary car."""
+        design = self.ensemble.design
         cars, members = plain_inputs(frame, self.ensemble), self._members(frame)[0]
 
         def estimate(mixed: pd.DataFrame, car: Array) -> Array:
-            inputs = self.ensemble.design.inputs(Reader(mixed), members[car] != ALL_ROWS)
+            inputs = design.inputs(design.twins.read(mixed), members[car] != ALL_ROWS)
             return self.ensemble.predict(inputs, members[car])[0]
 
         with one_blas_thread():
@@ -90,7 +91,7 @@ class Valuer:
         logs, guessed = np.empty((3, len(frame))), np.zeros(len(frame), bool)
         with one_blas_thread():
             for rows in _pieces(len(frame)):
-                reader = Reader(frame.iloc[rows])
+                reader = design.twins.read(frame.iloc[rows])
                 cars = design.inputs(reader, trained_on[rows])
                 estimates, discord = self.ensemble.predict(cars, members[rows])
                 doubt = self.doubts.of(design, reader, cars)

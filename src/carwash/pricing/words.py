@@ -30,7 +30,7 @@ def hash_strings(strings: pa.Array) -> Hashes:
 def combine(first: Hashes, second: Hashes) -> Hashes:
     """The hash of an ordered pair."""
     mixed = (first ^ (first >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + second
-    return (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray((mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x94D049BB133111EB))
 
 
 def strings_of(cells: pd.Series) -> pa.Array:
