@@ -189,3 +189,8 @@ def test_a_setting_keeps_a_long_model_whole(read, listings):
     file = listings(model=["Focus 1.6 TDCi Titanium"] * 10)
     assert read(file)["model"][0] == "Focus"
     assert read(file, fields={"model": "model"})["model"][0] == "Focus 1.6 TDCi Titanium"
+
+
+def test_sums_are_money_under_any_header_but_an_emission_class_is_not(cars):
+    feed = cars(norm=["Euro 5", "Euro 6"], extra=["€ 500", "€ 650"])
+    assert (feed.columns["norm"].role, feed.columns["extra"].role) == ("attribute", "money")

@@ -40,8 +40,8 @@ class Rules:
     dependencies: list[Dependency] = field(default_factory=list)
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, columns: Catalogue) -> "Rules":
-        """Learns from a typed frame, dirt and all."""
+    def learn(cls, frame: pd.DataFrame, columns: Catalogue, earlier: "Rules | None" = None) -> "Rules":
+        """Learns from a typed frame, dirt and all. Labels stay spelled as the `earlier` rules spelled them."""
         used = {
             name: column
             for name, column in columns.items()
@@ -53,7 +53,8 @@ class Rules:
         rules = cls({name: column.kind for name, column in used.items()})
         for name, column in used.items():
             if column.kind == "category":
-                rules.spellings[name] = Spellings.learn(frame[name], proper_names=column.role != "attribute")
+                known = earlier.spellings.get(name) if earlier else None
+                rules.spellings[name] = Spellings.learn(frame[name], column.role != "attribute", known)
         cells = _Cells(rules, frame)
         labels = {name: cells.tokens[name] for name in rules.spellings}
         for name, spellings in rules.spellings.items():

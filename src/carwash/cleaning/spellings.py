@@ -72,8 +72,12 @@ class Spellings:
     witnessed: np.ndarray | None = None  # the hashed pairs of label and witness that were seen
 
     @classmethod
-    def learn(cls, values: pd.Series, proper_names: bool) -> "Spellings":
-        """Among `proper_names`, such as towns, a rare near-match is more often real."""
+    def learn(cls, values: pd.Series, proper_names: bool, earlier: "Spellings | None" = None) -> "Spellings":
+        """Among `proper_names`, such as towns, a rare near-match is more often real.
+
+        A label keeps its `earlier` spelling, which stored rows and models know it by.
+        """
+        settled = dict(zip(earlier._tokens, earlier.labels, strict=True)) if earlier else {}
         counted = sorted(
             values.value_counts().items(), key=lambda item: (-item[1], item[0].islower(), item[0].isupper(), item[0])
         )
@@ -85,7 +89,7 @@ class Spellings:
             lowered = _lowered(value)
             token = tokens.setdefault(_squeezed(lowered), len(tokens) + 1)
             if token > len(labels):
-                labels.append(value.strip() or value)
+                labels.append(settled.get(_squeezed(lowered)) or value.strip() or value)
                 counts.append(0)
             counts[token - 1] += count
             if value != labels[token - 1]:

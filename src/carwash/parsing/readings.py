@@ -13,7 +13,7 @@ from carwash.parsing.layout import ParseOptions, Part, Reading
 from carwash.parsing.naming import setting
 from carwash.parsing.recognition import Recognised
 from carwash.parsing.sample import Sample
-from carwash.parsing.units import MONEY, unit_spelled
+from carwash.parsing.units import MONEY, dimension_of, unit_spelled
 from carwash.parsing.vocabulary import fold
 
 _TOPICS_WITH_TWINS = ("odometer", "fuel", "transmission", "engine_size", "power")
@@ -37,7 +37,8 @@ def subject(name: str, sample: Sample, found: Recognised) -> tuple[str | None, R
     if topic is None and role == "attribute" and not headers.mentions(label, "attribute"):
         if sample.links > 0.5 or sample.dates > 0.5:
             return None, "advert"
-        if sample.share_in(MONEY) > 0.5:
+        # Read without expecting money, or the emission class "Euro 5" would be five euros.
+        if sum(n for unit, n in sample.units().items() if dimension_of(unit) == MONEY) > sample.filled / 2:
             return None, "money"
     return topic, "advert" if topic == "sale_date" else role
 
