@@ -189,7 +189,9 @@ def _try_lock(lock: IO[str]) -> bool:
 
 
 def served_address(settings: Settings) -> str | None:
-    """Of the UI, while `carwash serve` runs."""
+    """Of the UI: that of the server in the settings, or of this home's while `carwash serve` runs."""
+    if settings.prefect_api_url:
+        return settings.prefect_api_url.rstrip("/").removesuffix("/api")
     with suppress(OSError, ValueError), (settings.home / "prefect" / "server.lock").open() as lock:
         address, owner = lock.read().split()
         os.kill(int(owner), 0)  # a killed `serve` leaves its server a moment in which to end

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from carwash.db.connection import cause_of, database
-from carwash.deployments.server import prefect_server
+from carwash.deployments.server import prefect_server, served_address
 from carwash.errors import UsageError
 from carwash.settings import Settings
 
@@ -30,13 +30,13 @@ def serve(settings: Settings, work_pool: str | None, ready: Callable[[str], None
             if server:
                 server.await_ready()
                 mark_dead_runs()
-            address = server.address if server else str(settings.prefect_api_url).rstrip("/").removesuffix("/api")
-            asyncio.run(_serve(settings, work_pool, partial(ready, address)))
+            asyncio.run(_serve(settings, work_pool, partial(ready, str(served_address(settings)))))
     except KeyboardInterrupt:
         return
 
 
 async def _serve(settings: Settings, work_pool: str | None, ready: Callable[[], None]) -> None:
+    from prefect import get_client
     from prefect.exceptions import ObjectNotFound
     from prefect.runner import Runner
 
@@ -61,8 +61,11 @@ async def _serve(settings: Settings, work_pool: str | None, ready: Callable[[], 
         return runner, running
 
     try:
-        for deployment in deployments(settings, work_pool) if work_pool else ():
-            await deployment.aapply()
+        if work_pool:
+            async with get_client() as client:
+                await client.read_work_pool(work_pool)
+            for deployment in deployments(settings, work_pool):
+                await deployment.aapply()
     except ObjectNotFound:
         raise UsageError(f"There is no work pool {work_pool}. Create it with `prefect work-pool create`.") from None
     runner, running = (None, None) if work_pool else await start_runner()

@@ -38,7 +38,7 @@ def detect_dirt(step: Step) -> Result:
     gaps = frame.isna().sum()[lambda count: (count > 0) & sent]
     faulty = history.faults[history.faults["kind"].isin(["missing", "invalid"])]["column"].value_counts()
     invalid = faulty.add(frame.isna().sum() - history.values.isna().sum(), fill_value=0)
-    dirty = [f"{name} ({count:,} gaps, {invalid[name]:,.0f} of them not blank)" for name, count in gaps.items()]
+    dirty = [f"{name} ({count:,} gaps, {invalid[name]:,.0f} from invalid cells)" for name, count in gaps.items()]
     step.log(f"Of {len(frame):,} new listings: {', '.join(dirty) or 'no column has gaps'}.")
     return {"gaps": list(frame.columns[frame.isna().any()])}
 

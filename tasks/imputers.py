@@ -54,7 +54,7 @@ def choose_imputers(step: Step) -> Result:
     profiles = cleaner.load_profiles(step.fetch)
     grown = rows >= GROWTH * cleaner.rows
     if grown or checked["drifted"]:
-        rules = Rules.learn(history.values, columns)
+        rules = Rules.learn(history.values, columns, cleaner.load_rules(step.fetch))
         digest = models.store_part(step.connection, rules.to_bytes())
         version = step.run.version
         cleaner = cleaner.model_copy(

@@ -67,11 +67,12 @@ def screen_batches(step: Step) -> Result:
     files.forget_unusable_rows(connection, recognised["batches"])
 
     usable = step.bundle.loads(step.fetch)
+    live = step.bundle if usable else step.bundle.model_copy(update={"pricer": None})
     surveys = [Survey.from_json(batch.survey) for batch in batches.accepted_surveys(connection)]
     filled = _names(surveys)
     for batch in (batch for batch in looked_at if batch.state == "loaded"):
         found = Survey.from_json(batch.survey) if batch.survey else None
-        if found and (reason := _objection(step, batch, found, surveys, step.bundle if usable else Bundle())):
+        if found and (reason := _objection(step, batch, found, surveys, live)):
             held.append(_hold(step, batch, reason))
             continue
         position = batches.last_position(connection) + 1
@@ -117,7 +118,7 @@ def _objection(step: Step, batch: Record, found: Survey, earlier: list[Survey], 
     remedy = f"Run `carwash batches release {batch.id}` to take it as it is, or `carwash batches withdraw {batch.id}`."
     if not found.is_listings:
         return f"It does not look like car listings: name its columns under [fields] in carwash.toml. {remedy}"
-    if not live.cleaner.profiles or step.run.reread:  # after a change of settings, the models know other columns
+    if not live.cleaner.profiles:
         return None
     # As the models know the columns, which a broken file must not get to redefine.
     sent = _names(earlier)

@@ -112,6 +112,8 @@ def test_a_broken_feed_is_held_and_the_rest_goes_on(stocked):
     assert (summary["held"], summary["listings_new"]) == (200, 30)
     assert stocked.value("SELECT count(*) FROM clean") == 1230
     assert "carwash batches release 2" in stocked("batches").out
+    stocked.write("carwash.toml", 'date_order = "dmy"')  # an unrelated setting does not let it in
+    assert stocked.run(status=3)["held"] == 200
     stocked("batches", "release", "2")
     assert stocked.value("SELECT count(*) FROM clean") == 1430
     assert "1,430" in stocked("status").out

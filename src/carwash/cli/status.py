@@ -31,7 +31,7 @@ def status(market: Market = None) -> None:
         ("", ""),
         [
             ("SQL", f"`carwash sql`, or psql '{server.address}'{hint}"),
-            ("Prefect UI", settings.prefect_api_url or served_address(settings) or "start it with `carwash serve`"),
+            ("Prefect UI", served_address(settings) or "start it with `carwash serve`"),
         ],
     )
 
