@@ -6,7 +6,8 @@ goes to the rows that are left: matching rows, words and neighbours propose valu
 with the help of a smooth model (`trend`). A number that no twin shares, such as the odometer, has the trend alone.
 """
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,48 +18,76 @@ from carwash.imputing.neighbours import KNOWN_ROWS, Neighbours
 from carwash.imputing.task import Guesses, Model, Task
 from carwash.imputing.trend import fit_trend
 from carwash.imputing.twins import Panel, Twins
-from carwash.imputing.views import Array, Coder
+from carwash.imputing.views import Array, Coder, View
 from carwash.imputing.words import WordKey, best_word_keys
 
 KEY_VIEWS = 20
 MOST_VIEWS = 26
+MOST_BAGS = 3
+CONTEXTS = 8
 CHAINS = 6
+WORD_KEYS = 3
 CHOOSER_ROWS = 6_000
 TREND_ROWS = 16_000
 HOPELESS = 0.4  # the share of wrong categories above which a plain vote may replace the chooser
 
 
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """Which views say most about the target, and in which combinations."""
+
+    exact: list[Coder]  # the best first, without bands
+    bags: list[Coder]
+    contexts: list[Coder]  # in which words may be read
+    chains: list[list[Coder]]
+    orders: list[list[Coder]]  # each chain, followed by the views that break its ties
+
+    @classmethod
+    def search(cls, task: Task) -> "_Plan":
+        def coders(views: Iterable[View]) -> list[Coder]:
+            return [task.rows.sheet.coder(view) for view in views]
+
+        plain = [view for view in task.views if view.part != "words"]
+        search, bands = Search(task, task.classes, plain), banded(task)
+        ranked = (search if bands is task.classes else Search(task, bands, plain)).ranked()
+        bags = dict.fromkeys(View(view.column, "words") for view in ranked)
+        chains = search.chains(ranked[:KEY_VIEWS], CHAINS)
+        return cls(
+            exact=coders(view for view in ranked if view.part != "band")[:MOST_VIEWS],
+            bags=coders([bag for bag in bags if bag in task.views][:MOST_BAGS]),
+            contexts=[coder for coder in coders(ranked[:KEY_VIEWS]) if coder.size < len(task.rows) / 2][:CONTEXTS],
+            chains=[coders(chain) for chain, _ in chains],
+            orders=[coders(chain + rest) for chain, rest in chains],
+        )
+
+    def keys(self, task: Task) -> list[Key]:
+        """One for each beginning of a chain."""
+        starts = [chain[:size] for chain in self.chains for size in range(1, len(chain) + 1)]
+        return [Key.count(start, task) for start in {frozenset(start): start for start in starts}.values()]
+
+    def neighbours(self, task: Task, on: Array) -> Neighbours:
+        coders = list(dict.fromkeys([*self.exact, *(coder for chain in self.chains for coder in chain)]))
+        orders = [[coders.index(coder) for coder in order if coder in coders] for order in self.orders]
+        return Neighbours.fit(task, coders, orders, self.bags, on)
+
+
 def fit_auto(task: Task) -> tuple[Model, Guesses]:
     inputs = list(dict.fromkeys(view.column for view in task.views))
     task = replace(task, rows=hide_at_random(task.rows, inputs, task.held_out, np.random.default_rng(task.seed)))
-    plain = [view for view in task.views if view.part != "words"]
-    search, bands = Search(task, task.classes, plain), banded(task)
-    ranked = (search if bands is task.classes else Search(task, bands, plain)).ranked()
-    columns = list(dict.fromkeys(view.column for view in ranked))
-    coder = task.rows.sheet.coder
-    bags = [coder(view) for name in columns for view in task.views if view.part == "words" and view.column == name][:3]
-    exact = [view for view in ranked if view.part != "band"][:MOST_VIEWS]
-    smooth = [coder(view) for view in exact] + bags
-    views = ranked[:KEY_VIEWS]
-    chains = search.chains(views, CHAINS)
-    links = {frozenset(chain[:size]): chain[:size] for chain, _ in chains for size in range(1, len(chain) + 1)}
-    keys = [Key.count([coder(view) for view in link], task) for link in links.values()]
+    plan = _Plan.search(task)
+    keys = plan.keys(task)
     judged, own = task.rows[-JUDGING_ROWS:], task.classes[-JUDGING_ROWS:]
     poll = Poll.of(keys, judged, own)
     if task.target.is_number and _has_no_twins(task, poll, own):
-        trend, trends = fit_trend(task, smooth, int(TREND_ROWS * task.effort), alone=True)
+        trend, trends = fit_trend(task, plan.exact + plan.bags, TREND_ROWS, alone=True)
         return trend, trend.answer(trends[: task.held_out])
 
-    contexts = [coder(view) for view in views if coder(view).size < len(task.rows) / 2][:8]
-    word_keys = [WordKey.count(coders, task) for coders in best_word_keys(task, bags, contexts, 3)]
+    word_keys = [WordKey.count(coders, task) for coders in best_word_keys(task, plan.bags, plan.contexts, WORD_KEYS)]
     rules = []
     if task.effort < 1:  # rules cost a percent or two of accuracy, which only a large table's time is worth
         rules = find_rules(task, poll, keys, np.any([key.points_at(judged, own) for key in word_keys], axis=0))
     settled = settle(task.target, rules, task.rows, task.classes)
-    views = list(dict.fromkeys([*exact, *(view for chain, _ in chains for view in chain)]))
-    orders = [[views.index(view) for view in chain + rest if view in views] for chain, rest in chains]
-    coders = [coder(view) for view in views]
-    rest, guesses = _fit_unsettled(task, ~settled.matched, keys, word_keys, coders, orders, smooth)
+    rest, guesses = _fit_unsettled(task, ~settled.matched, plan, keys, word_keys)
     held = Guesses(*(part[: task.held_out] for part in settled))
     return Shortcut(task.target, rules, rest), held.overlaid(~held.matched, guesses)
 
@@ -70,13 +99,7 @@ def _has_no_twins(task: Task, poll: Poll, own: Array) -> bool:
 
 
 def _fit_unsettled(
-    task: Task,
-    unsettled: Array,
-    keys: list[Key],
-    word_keys: list[WordKey],
-    coders: list[Coder],
-    orders: list[list[int]],
-    smooth: list[Coder],
+    task: Task, unsettled: Array, plan: _Plan, keys: list[Key], word_keys: list[WordKey]
 ) -> tuple[Model, Guesses]:
     """The model for the rows that no rule settles, and its guesses for the held-out rows among them."""
     # Such rows move to the front, where the parts with a cap on their rows take theirs from.
@@ -91,10 +114,10 @@ def _fit_unsettled(
     easy = np.flatnonzero(~unsettled)[::-1]
     task = task.reordered(np.concatenate([hard, easy]), held_out)
     on, held = held_out + np.arange(learning), np.arange(held_out)
+    # The trend needs all its rows once a sixth of the rows are unsettled.
     trend_rows = int(np.clip(6 * TREND_ROWS * unsettled.mean(), 3_000, TREND_ROWS) * task.effort)
-    trend, trends = fit_trend(task, smooth, max(trend_rows, held_out + learning), alone=False)
-    bags = [coder for coder in smooth if coder.view.part == "words"]
-    panel = Panel(keys, word_keys, Neighbours.fit(task, coders, orders, bags, on), trend)
+    trend, trends = fit_trend(task, plan.exact + plan.bags, max(trend_rows, held_out + learning), alone=False)
+    panel = Panel(keys, word_keys, plan.neighbours(task, on), trend)
     twins = Twins.fit(task, panel, trends, on)
     if not held_out:
         return twins, Guesses.plain(np.empty(0))

@@ -23,7 +23,7 @@ LEAST_GAIN = 0.0005
 
 def group_ids(coders: list[Coder], codes: list[Array]) -> Array:
     """One number for each combination of codes, or NONE where one of them is missing."""
-    ids, complete = np.int64(0), np.True_
+    ids, complete = np.zeros(1, np.int64), np.ones(1, bool)
     for coder, column in zip(coders, codes, strict=True):
         ids, complete = ids * coder.size + column.astype(np.int64), complete & (column != MISSING)
     return np.where(complete, ids, NONE)

@@ -112,7 +112,7 @@ def find_rules(task: Task, poll: Poll, keys: list[Key], hinted: Array) -> list[R
             reached = settled & left
             missed = reached & wrong
             counts, errors, regrets = reached.sum(axis=1), missed.sum(axis=1), (missed & avoidable).sum(axis=1)
-            for key in np.flatnonzero((regrets <= allowance / 2) & (errors <= 0.02 * counts)):
+            for key in np.flatnonzero((regrets <= allowance / 2) & (errors <= 0.02 * counts)).tolist():
                 offers.append((counts[key], least, key, errors[key], regrets[key]))
         count, least, key, errors, regrets = max(offers, default=(0,) * 5)
         if count < max(100, 0.05 * left.sum()):

@@ -80,12 +80,12 @@ class Target:
     def valid(self, answers: Array) -> Array:
         """In range, no finer than the known cells, and one of their values where they have few."""
         if len(self.values) <= FEW_VALUES and self.counts.sum() >= 2 * len(self.values):
-            return cast(Array, self.values[self.nearest(answers)])
+            return self.values[self.nearest(answers)]
         answers = answers.astype(float).clip(self.values[0], self.values[-1])
         return answers if self._decimals is None else answers.round(self._decimals)
 
     def errors(self, answers: Array | float, truth: Array) -> Array:
-        return cast(Array, np.abs(answers - truth) if self.is_number else (answers != truth).astype(float))
+        return cast(Array, np.abs(answers - truth) if self.is_number else np.not_equal(answers, truth).astype(float))
 
     def share_near(self, answers: Array) -> Array:
         """The share of all known cells for which each answer would count as right."""

@@ -6,7 +6,7 @@ a booster that has not seen it, so every training row gets an honest prediction;
 """
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def fit_trend(task: Task, coders: list[Coder], count: int, alone: bool) -> tuple
     """The model, learned from the task's first `count` rows, and its out-of-fold predictions for them."""
     target, rows = task.target, task.rows[:count]
     few = len(rows) < FEW_ROWS
-    settings = {"max_depth": 4 if few else 6, "colsample_bynode": 0.5, "lambda": 3, "seed": task.seed}
+    settings: dict[str, Any] = {"max_depth": 4 if few else 6, "colsample_bynode": 0.5, "lambda": 3, "seed": task.seed}
     if target.is_number:
         # Half rank and half value: a robust mean on this scale is close to the median, which absolute error wants.
         ranks = target.shares.cumsum() - target.shares / 2

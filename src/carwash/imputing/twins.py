@@ -50,7 +50,7 @@ class Panel:
         pull, rng = closeness(distances), np.random.default_rng(0)
         stated = [stated.read(rows) for stated in self.trend.stated]
 
-        speaking = 1 + sum(support[:, 0] > 0 for support in supports)
+        speaking = 1 + np.sum([support[:, 0] > 0 for support in supports], axis=0)
         named, weights = [near], [pull * speaking[:, None] / 2 + 1e-4]
         for (tally, places), support in zip(tallies, supports, strict=True):
             leaders, votes = tally.leaders(places, own[:, None])

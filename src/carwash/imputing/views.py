@@ -95,7 +95,7 @@ class Sheet:
         return cast(T, self._kept[name])
 
     def empty(self, column: str) -> Array:
-        return self.once(("empty", column), lambda: self.column(column).isna().to_numpy())
+        return self.once(("empty", column), lambda: np.asarray(self.column(column).isna()))
 
     def numbers(self, column: str) -> Array:
         """Numbers, truth values and dates (in days) as floats. Any other column is empty."""
