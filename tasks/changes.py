@@ -50,8 +50,9 @@ def find_changes(step: Step) -> Result:
     """Passes over the rows that came again unchanged, and deals the other listings into parts."""
     connection, screened = step.connection, step.result("Screen batches")
     unchanged: dict[int, int] = {}
-    if step.run.rebuild or step.run.id == 1:
-        changed, keys = sightings.keys_of_batches(connection, screened["accepted"]), sightings.every_key(connection)
+    if step.writes_all:
+        changed = sightings.keys_of_batches(connection, screened["accepted"])
+        keys = sightings.every_key(connection) if step.run.rebuild else changed
     else:
         unchanged, changed = sightings.pass_over_unchanged(connection, screened["accepted"])
         keys = changed

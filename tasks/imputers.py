@@ -15,7 +15,7 @@ from carwash.imputing import SAMPLE_ROWS, TrainingTable, why_not_imputed
 from carwash.tasks.checking import finite
 from carwash.tasks.projection import read_history, unsent_columns
 from carwash.tasks.screening import part_rows
-from carwash.tasks.step import Result, Step, step
+from carwash.tasks.step import Result, Step, forget_shared, step
 
 FEWEST_ROWS = 20
 GROWTH = 2  # times as many rows as a model learned from
@@ -129,7 +129,8 @@ def adopt_imputers(step: Step) -> Result:
     if any(result["promoted"] for result in trained.values()):
         changes["version"] = step.run.version
     step.set_bundle(cleaner=cleaner.model_copy(update=changes))
-    if step.part == "late" or step.run.rebuild:
+    forget_shared()
+    if step.part == "late" or step.writes_all:
         return {"parts": []}
 
     changed, cap = sightings.read_work(step.connection, step.run.id, "changed"), step.settings.stale_listings

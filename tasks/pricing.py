@@ -10,7 +10,7 @@ from carwash.bundle import Pricer
 from carwash.db import bulk, listings, models, sightings
 from carwash.pricing import MIN_ROWS, SAMPLE_ROWS, Training, can_train, gate
 from carwash.tasks.screening import part_rows
-from carwash.tasks.step import Result, Step, step
+from carwash.tasks.step import Result, Step, forget_shared, step
 
 VALUATION = {"estimate": pa.float64(), "low": pa.float64(), "high": pa.float64(), "deal": bulk.TEXT}
 UNCHALLENGED: Result = {"promoted": False, "reason": "No new price model.", "scores": None}
@@ -74,6 +74,7 @@ def gate_and_publish(step: Step) -> Result:
     connection, live = step.connection, models.live_bundle(step.connection)
     challenged = bool(step.results("Fit price model"))
     verdict = _challenge(step) if challenged else UNCHALLENGED
+    forget_shared()
     step.log(verdict["reason"])
     serves = step.bundle != live and not step.result("Screen batches")["pinned"]
     if (serves and (step.bundle.cleaner.profiles or live.cleaner.profiles)) or challenged:
@@ -83,7 +84,7 @@ def gate_and_publish(step: Step) -> Result:
             models.make_live(connection, step.run.version)
 
     keys = sightings.read_work(connection, step.run.id, "changed")
-    if verdict["promoted"] and not step.run.rebuild and step.run.id > 1:
+    if verdict["promoted"] and not step.writes_all:
         stale = sightings.recent_keys(connection, step.settings.stale_listings, -1, besides=keys)
         keys = sightings.every_key(connection) if live.pricer is None else pd.unique(np.append(keys, stale))
     size = part_rows(len(step.bundle.columns))
@@ -102,7 +103,8 @@ def value_listings(step: Step) -> Result:
     valued = pricer.load(step.fetch).value(cars)
     rows = pd.concat([cars[["listing_id", "source"]], valued], axis=1).assign(model_version=pricer.version)
     schema = pa.schema({"listing_id": bulk.TEXT, "source": bulk.TEXT, **VALUATION, "model_version": pa.int32()})
-    listings.remove_listings(step.connection, keys, ["valuations"])
+    if not step.writes_all:  # else they went with the listings' old rows
+        listings.remove_listings(step.connection, keys, ["valuations"])
     bulk.write(step.connection, "valuations", pa.Table.from_pandas(rows, schema, preserve_index=False))
     step.log(f"{len(rows):,} listings valued by version {pricer.version}.")
     return {"valued": len(rows)}

@@ -74,6 +74,10 @@ class Step:
     def fetch(self) -> Fetch:
         return models.fetcher(self.connection)
 
+    @property
+    def writes_all(self) -> bool:
+        return bool(self.run.rebuild or self.run.id == 1)
+
     def set_bundle(self, **changes: Any) -> None:
         self.bundle = self.bundle.model_copy(update=changes)
         runs.set_run(self.connection, self.run.id, bundle=self.bundle.model_dump(mode="json"))
@@ -110,7 +114,7 @@ def _share(run_token: str, name: str, build: Callable[[], Value]) -> Value:
 
 
 def forget_shared() -> None:
-    """A resumed run must not meet what its failed attempt built."""
+    """Frees the memory. A resumed run must also not meet what its failed attempt built."""
     with _sharing:
         _shared.clear()
 
