@@ -64,6 +64,11 @@ def test_ten_rows_a_rejected_row_and_a_refused_file(site):
     assert "<script" not in page
 
 
+def test_a_market_whose_only_file_was_refused(site):
+    site.run(site.write("empty.csv", ""), status=3)
+    assert "There is no data yet. 1 file was kept out" in site("report").out
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [((), "Nothing is stored"), (("-o", "cars.csv"), "is an HTML page"), (("-o", "no/a.html"), "does not exist")],

@@ -55,7 +55,8 @@ def judge(facts: Facts) -> Verdict:
     passed = sum(check.level == "good" for check in checks)
     concerns = [check.concern for level in ("bad", "care", "unknown") for check in checks if check.level == level]
     because = "; ".join(filter(None, concerns))
-    because = because and f"{because[0].upper()}{because[1:]}. {passed} of the {len(checks)} checks passed."
+    tally = f" {passed} of the {len(checks)} checks passed." if passed else ""
+    because = because and f"{because[0].upper()}{because[1:]}.{tally}"
     if "bad" in levels:
         return Verdict("bad", "No, not today.", because, checks)
     if not facts.listings:

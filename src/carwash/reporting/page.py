@@ -15,7 +15,7 @@ from carwash.reporting.facts import RECENT_DAYS, Facts, valued
 
 # Control characters, and the marks that would make the text after a cell run backwards.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-FILTERS = ("number", "percent", "signed", "count", "listed", "day", "moment", "shorten")
+FILTERS = ("number", "percent", "signed", "count", "listed", "day", "moment", "span", "shorten")
 
 
 def render(facts: Facts) -> str:
@@ -55,10 +55,11 @@ def _data(facts: Facts) -> dict[str, Any]:
 
 
 def _prices(facts: Facts) -> dict[str, Any]:
-    cars = valued(facts.sample)
+    cars, trials = valued(facts.sample), facts.trials[-price_sections.MOST_TRIALS :]
     return {
         "valued": len(cars),
-        "error_plot": price_sections.error_plot(facts) if facts.trials else None,
+        "trials": trials,
+        "error_plot": price_sections.error_plot(trials) if trials else None,
         "estimates_plot": price_sections.estimates_plot(cars) if len(cars) else None,
         "segments": price_sections.segments(facts, cars) if len(cars) else {},
         "deals": price_sections.best_deals(facts),

@@ -1,6 +1,6 @@
 """The sections on prices. Stored valuations are a fair test, as none comes from a model that saw that car's price."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from carwash.reporting.charts import Plot, log_scatter, share_lines
-from carwash.reporting.facts import BARGAINS, DEAL, ESTIMATE, HIGH, LOW, Facts, valued
+from carwash.reporting.facts import BARGAINS, DEAL, ESTIMATE, HIGH, LOW, Facts, Trial, valued
 from carwash.reporting.words import compact
 
 MOST_TRIALS = 30
@@ -19,8 +19,7 @@ MOST_SEGMENTS = 6
 MOST_DEALS = 12
 
 
-def error_plot(facts: Facts) -> Plot:
-    trials = facts.trials[-MOST_TRIALS:]
+def error_plot(trials: Sequence[Trial]) -> Plot:
     series = {
         "baseline": [trial.error("baseline") for trial in trials],
         "predecessor": [trial.error("live") for trial in trials],

@@ -58,6 +58,10 @@ def moment(when: datetime) -> str:
     return f"{day(when)}, {when:%H:%M} UTC"
 
 
+def span(first: date, last: date) -> str:
+    return f"on {day(last)}" if day(first) == day(last) else f"from {day(first)} to {day(last)}"
+
+
 def ago(when: datetime, now: datetime) -> str:
     minutes = int((now - when).total_seconds() // 60)
     if minutes < 1:
