@@ -59,7 +59,9 @@ def fill_late_gaps(step: Step) -> Result:
 def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, pa.Table]:
     connection, columns, cleaner = step.connection, step.bundle.catalogue, step.bundle.cleaner
     keys = sightings.read_work(connection, step.run.id, purpose, step.part)
-    history = read_history(connection, keys, columns, pending=step.result("Screen batches")["accepted"])
+    # A listing that is only here for its stale fills may have new, unchanged rows, which are counted already.
+    counting = step.part in step.result("Find changes")["parts"]
+    history = read_history(connection, keys, columns, step.result("Screen batches")["accepted"] if counting else ())
     if history is None:
         listings.remove_listings(connection, keys, listings.PROJECTIONS, forget=True)
         return None, None, pa.table({})

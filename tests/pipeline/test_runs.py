@@ -37,6 +37,13 @@ def test_a_calm_night_retrains_no_imputer_and_a_shifted_one_does(stocked):
     assert (diesels["imputers_retrained"], diesels["held"]) == (["engine"], 0)
 
 
+def test_refilled_listings_that_came_again_unchanged_count_once(stocked):
+    night = pd.concat([listings(1200)[:100], listings(400, seed=2).query("model == 'X5' or model == 'Passat'")])
+    summary = stocked.run(stocked.write("cars-2025-01-02.csv", night))
+    assert (summary["imputers_retrained"], summary["duplicates"]) == (["engine"], 100)
+    assert stocked.sql("SELECT DISTINCT cleaned_with FROM listings") == [(2,)]
+
+
 def test_small_batches_add_up_until_they_can_be_judged(stocked):
     diesels = listings(400, seed=1).query("fuel == 'Diesel'")
     assert stocked.run(stocked.write("a.csv", diesels[:10]))["drifted"] == []

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from carwash import __version__
-from carwash.cli import batches, clean, data, explain, models, price, run, serve, status, study
+from carwash.cli import batches, clean, data, explain, models, price, report, run, serve, status, study
 from carwash.cli.console import explain_failure
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     status.status,
     price.price,
     explain.explain,
+    report.report,
     clean.clean,
     data.export,
     data.sql,

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -118,7 +119,10 @@ def demo() -> None:
         from carwash.writing import write_table
 
         for night, (title, rows, shift) in enumerate(DEMO_NIGHTS):
-            file, total = DEMO_HOME / f"simulated-night-{night + 1}.csv", Summary()
+            file, total = (
+                DEMO_HOME / f"simulated-{date.today() - timedelta(len(DEMO_NIGHTS) - 1 - night)}.csv",
+                Summary(),
+            )
             write_table(simulate(rows, night=night, shift=shift), file)
             pipeline.run(total, [file], source="simulated")
             say(f"Night {night + 1}, simulated: {title}", "bold cyan")
