@@ -105,12 +105,14 @@ def _fit_unsettled(
     # Such rows move to the front, where the parts with a cap on their rows take theirs from.
     hard = np.flatnonzero(unsettled)
     held_out = int(np.searchsorted(hard, task.held_out))
-    if len(hard) - held_out > CHOOSER_ROWS * task.effort:
+    most = CHOOSER_ROWS * task.effort
+    if len(hard) - held_out > most / 2:
         # The chooser learns most from the rows on which the keys disagree, so those are likelier to be taken.
         later = hard[held_out:][:KNOWN_ROWS]
         doubt = 1.01 - Poll.of(keys, task.rows[later], task.classes[later]).winners()[1]
         later[:] = later[np.argsort(np.random.default_rng(task.seed).exponential(size=len(later)) / doubt**2)]
-    learning = int(np.clip(len(hard) - held_out, min(300, len(task.rows) - task.held_out), CHOOSER_ROWS * task.effort))
+        most = np.clip(4 * (doubt > 0.3).sum(), most / 2, most)
+    learning = int(np.clip(len(hard) - held_out, min(300, len(task.rows) - task.held_out), most))
     easy = np.flatnonzero(~unsettled)[::-1]
     task = task.reordered(np.concatenate([hard, easy]), held_out)
     on, held = held_out + np.arange(learning), np.arange(held_out)

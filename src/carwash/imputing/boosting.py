@@ -10,6 +10,9 @@ from carwash.imputing.views import Array
 if TYPE_CHECKING:
     import xgboost
 
+BINS = 48
+BINNED_ROWS = 2_500
+
 
 @dataclass(frozen=True, eq=False)
 class Booster:
@@ -21,8 +24,10 @@ class Booster:
     ) -> "Booster":
         import xgboost
 
-        settings = {"nthread": 1, "max_bin": 48, "verbosity": 0} | settings
-        table = xgboost.QuantileDMatrix(features, labels, base_margin=margin, nthread=1, max_bin=settings["max_bin"])
+        settings = {"nthread": 1, "max_bin": BINS, "verbosity": 0} | settings
+        # Finding the bins on all rows would take as long as the boosting.
+        bins = xgboost.QuantileDMatrix(features[:: len(features) // BINNED_ROWS + 1], nthread=1, max_bin=BINS)
+        table = xgboost.QuantileDMatrix(features, labels, base_margin=margin, ref=bins, nthread=1, max_bin=BINS)
         trained = xgboost.train(settings, table, rounds)
         booster = cls(bytes(trained.save_raw()))
         booster.__dict__["loaded"] = trained.reset()
