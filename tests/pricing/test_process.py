@@ -34,6 +34,9 @@ def test_solving_by_blocks_equals_inverting_the_whole_covariance():
 def test_the_gradient_is_that_of_the_marginal_likelihood(fitted, name):
     kernel, cars, target = fitted[0]._kernel, fitted[0]._cars[::10], fitted[0]._log_price[::10] - 9
 
+    # Away from the optimum, where the gradient is large beside the rounding of the points.
+    kernel = replace(kernel, settings={key: values + 2 * (key != "noise") for key, values in kernel.settings.items()})
+
     def twice_log_likelihood(shift):
         moved = replace(kernel, settings=kernel.settings | {name: kernel.settings[name] + shift})
         linear = np.hstack([moved.linear_terms(cars).toarray(), cars.curves]).astype(float)
@@ -43,7 +46,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(fitted, name):
         return -target @ np.linalg.solve(covariance, target) - np.linalg.slogdet(covariance)[1]
 
     expected = (twice_log_likelihood(0.1) - twice_log_likelihood(-0.1)) / 0.2
-    assert _Block(kernel, cars, target).gradient(kernel)[name].sum() == pytest.approx(expected, rel=0.1, abs=0.3)
+    assert _Block(kernel, cars, target).gradient(kernel)[name].sum() == pytest.approx(expected, rel=0.05)
 
 
 @settings(derandomize=True, max_examples=20, deadline=None)

@@ -10,10 +10,8 @@ SAMPLE_ROWS = 50_000
 class Effort:
     folds: int
     block_rows: int  # the most cars that the Gaussian process relates to each other one by one
-    shared_terms: int  # terms whose effect is learned across blocks
     kernels: int
     sketch: int  # coordinates into which a kernel's terms are projected
-    tuning_rows: int  # in a block
     tuning_steps: int
     trees: int
     epochs: int
@@ -23,8 +21,11 @@ class Effort:
     def for_table(cls, rows: int, views: int) -> "Effort":
         work = rows * max(1.0, views / 60)
         if work <= 18_000:
-            steps = min(80, 20 + rows // 25)
-            return cls(5, 1200, 800, 2, 96, 800, steps, min(220, rows // 5), 22, 96)
+            steps = min(80, 10 + rows // 15)
+            trees = min(220, 1 + rows // 5)
+            return cls(
+                folds=5, block_rows=1200, kernels=2, sketch=96, tuning_steps=steps, trees=trees, epochs=22, width=96
+            )
         if work <= 40_000:
-            return cls(4, 800, 600, 2, 64, 700, 70, 200, 14, 64)
-        return cls(3, 1000, 800, 1, 48, 800, 80, 70, 5, 48)
+            return cls(folds=4, block_rows=1000, kernels=2, sketch=64, tuning_steps=80, trees=150, epochs=12, width=64)
+        return cls(folds=3, block_rows=1000, kernels=1, sketch=48, tuning_steps=80, trees=70, epochs=5, width=48)

@@ -103,7 +103,7 @@ class Opinions:
             strangeness = (shares[0] - _USUAL_SHARES[0]) ** 2 + 10 * (shares[1] - _USUAL_SHARES[1]) ** 2
             return float(np.abs(self.blend(*shares) - log_price).mean() * (1 + 5 * strangeness / len(log_price)))
 
-        return min(((trees / 10, network / 20) for trees in range(13) for network in range(10)), key=loss)
+        return min(((trees / 10, network / 20) for trees in range(17) for network in range(10)), key=loss)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _DECAY = 0.1
 _DROPPED_TERMS = 0.1
 _HUBER = 0.08
 _OUTPUT = 0.3  # about the spread of what is to be learned
-MOST_TERMS = 12_000
+_MOST_TERMS = 12_000
 
 
 def embedded_terms(kernel: Kernel) -> tuple[Array, Array]:
@@ -31,7 +31,7 @@ def embedded_terms(kernel: Kernel) -> tuple[Array, Array]:
     settings, counts = kernel.settings, kernel.design.counts
     of_view = np.exp(settings["linear"][: kernel.views]) + kernel.sizes[0] * np.exp(settings["term_weights"][0])
     scales = ((of_view / of_view.max(initial=0)) ** 0.2)[kernel.design.encoder.view_of_term].astype(np.float32)
-    terms = np.sort(np.argsort(-counts * scales, kind="stable")[:MOST_TERMS])
+    terms = np.sort(np.argsort(-counts * scales, kind="stable")[:_MOST_TERMS])
     terms = terms[counts[terms] >= 2]
     return terms, scales[terms]
 
@@ -69,7 +69,7 @@ class Network:
 
         batch = min(_BATCH, max(len(cars) // 8, 16), len(cars))
         batches = len(cars) // batch
-        epochs = max(effort.epochs, _FEWEST_STEPS // batches)
+        epochs = max(effort.epochs, min(_FEWEST_STEPS, 2 * len(cars)) // batches)
         for step in range(epochs * batches):
             start = step % batches * batch
             if not start:

@@ -16,6 +16,8 @@ from carwash.pricing.design import Inputs
 from carwash.pricing.effort import Effort
 from carwash.pricing.kernel import GRID_BITS, Kernel, heavy_tailed, remoteness
 
+_SHARED_TERMS = 800
+
 
 @dataclass(frozen=True)
 class Landmarks:
@@ -64,7 +66,7 @@ class Process:
         terms = kernel.linear_terms(cars)
         term_scales, curve_scales = np.split(np.sqrt(kernel.variances()), [terms.shape[1]])
         terms.data *= term_scales[terms.indices]
-        shared = _widespread(terms, cars.block, effort.shared_terms)
+        shared = _widespread(terms, cars.block, _SHARED_TERMS)
         shared_terms, curves = terms[:, shared], cars.curves * curve_scales
         terms.data[np.isin(terms.indices, shared)] = 0
         terms.eliminate_zeros()
@@ -78,7 +80,7 @@ class Process:
                 covariance += size / remoteness(points, points)
             blocks.append((within, covariance, np.hstack([shared_terms[within].toarray(), curves[within]])))
         usual = kernel.noise(cars)
-        _, pulls, precision = _solve(blocks, usual, target)
+        _, pulls, precision = _solve(blocks, usual, target, rough=True)
         weights, pulls, precision = _solve(blocks, heavy_tailed(usual, usual, pulls, precision), target)
 
         term_weights = np.zeros(terms.shape[1], np.float32)
@@ -117,26 +119,31 @@ class Process:
         return estimates
 
 
-def _solve(blocks: list[tuple[Array, Array, Array]], noise: Array, target: Array) -> tuple[Array, Array, Array]:
-    """The shared weights, the inverse covariance times the target, and that inverse's diagonal."""
+def _solve(
+    blocks: list[tuple[Array, Array, Array]], noise: Array, target: Array, rough: bool = False
+) -> tuple[Array, Array, Array]:
+    """The shared weights, the inverse covariance times the target, and that inverse's diagonal.
+
+    A `rough` diagonal takes the shared weights as known, at half the cost.
+    """
     width = blocks[0][2].shape[1]
-    information, evidence = np.eye(width), np.zeros(width)
+    information, evidence, target = np.eye(width), np.zeros(width), target.astype(np.float32)
     solved = []
     for rows, covariance, shared in blocks:
         root = whitener(covariance, noise[rows])
         present = np.flatnonzero(shared.any(axis=0))
-        whitened = root @ shared[:, present]
-        information[np.ix_(present, present)] += whitened.T @ whitened
-        evidence[present] += whitened.T @ (root @ target[rows].astype(np.float32))
+        whitened = root @ shared.take(present, axis=1)
+        information.ravel()[(present[:, None] * width + present).ravel()] += (whitened.T @ whitened).ravel()
+        evidence[present] += whitened.T @ (root @ target[rows])
         solved.append((rows, root, present, whitened))
     root = whitener(information, 0, slack=3e-6)
-    uncertainty = root.T @ root
-    weights = uncertainty @ evidence
+    weights, uncertainty = root.T @ (root @ evidence), (root.T @ root).astype(np.float32)
     pulls, precision = np.zeros(len(target), np.float32), np.ones(len(target), np.float32)
     for rows, root, present, whitened in solved:
-        pulls[rows] = root.T @ (root @ target[rows].astype(np.float32) - whitened @ weights[present].astype(np.float32))
-        reach = root.T @ whitened
-        own = np.einsum("ij,ij->j", root, root)
-        explained = np.einsum("ij,ij->i", reach @ uncertainty[np.ix_(present, present)].astype(np.float32), reach)
-        precision[rows] = np.maximum(own - explained, 0.02 * own)
+        pulls[rows] = root.T @ (root @ target[rows] - whitened @ weights[present].astype(np.float32))
+        precision[rows] = own = np.einsum("ij,ij->j", root, root)
+        if not rough:
+            reach = root.T @ whitened
+            explained = np.einsum("ij,ij->i", reach @ uncertainty[present].take(present, axis=1), reach)
+            precision[rows] = np.maximum(own - explained, 0.02 * own)
     return weights, pulls, precision

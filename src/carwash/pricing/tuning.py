@@ -11,6 +11,7 @@ from carwash.pricing.design import Design, Inputs
 from carwash.pricing.effort import Effort
 from carwash.pricing.kernel import Kernel, Settings, heavy_tailed, remoteness
 
+_MOST_BLOCKS, _ROWS_OF_A_BLOCK = 27, 800
 _RATE = 0.3
 _RATE_OF_NOISE_SLOPES = 0.04
 
@@ -99,8 +100,8 @@ def tune(design: Design, cars: Inputs, log_price: Array, effort: Effort, seed: i
     start = _first_guess(design, cars, max(float(log_price.var()), 1e-3), effort.kernels)
     settings = {name: values.copy() for name, values in start.items()}
     kernel = Kernel(design, effort.sketch, settings)
-    samples = [random.permutation(rows)[: effort.tuning_rows] for _, rows in groups_of(cars.block)]
-    order = np.resize(random.permutation(len(samples)), effort.tuning_steps).tolist()
+    samples = [random.permutation(rows)[:_ROWS_OF_A_BLOCK] for _, rows in groups_of(cars.block)]
+    order = np.resize(random.permutation(len(samples))[:_MOST_BLOCKS], effort.tuning_steps).tolist()
     blocks = {i: _Block(kernel, cars[samples[i]], log_price[samples[i]] - log_price.mean()) for i in set(order)}
     # Every member shares these settings, so a small table must not be able to bend them to its single prices.
     prior = (0.3 + 300 / len(cars)) / len(cars)

@@ -21,11 +21,13 @@ _KEYS = (
     ("make", "model", "year"),
     ("make", "model", "trim"),
     ("make", "model"),
+    ("make", "line", "year"),  # the model's first word, for feeds that write the trim after it
+    ("make", "line"),
     ("model",),
 )
 _NEVER_LENT = ("model", "trim", "year", "odometer")
 _MOST_GAPS = 0.1  # with more, the model learns what a gap means
-_LEAST_AGREEMENT = 0.75  # between two cars with the same names and year
+_LEAST_AGREEMENT = 0.4  # between two cars with the same names and year, beyond chance
 
 
 def _keys(frame: pd.DataFrame) -> list[Array]:
@@ -33,6 +35,7 @@ def _keys(frame: pd.DataFrame) -> list[Array]:
     reader = Reader(frame)
     parts = {name: reader.wording(name).whole() for name in ("make", "model", "trim")}
     parts["year"] = reader.label(View("year", "value"))
+    parts["line"] = reader.wording("model").first_words(1)
     keys = []
     for salt, names in enumerate(_KEYS):
         key = np.full(len(frame), salt, np.uint64)
@@ -47,6 +50,14 @@ def _cells(frame: pd.DataFrame, name: str, is_number: bool) -> pd.Series:
         return pd.Series(numbers_of(frame, name), frame.index)
     cells = frame[name].astype("str") if name in frame else pd.Series(index=frame.index, dtype="str")
     return (cells.str[:10] + "0" * 7).where(cells.str.len() == 17) if name == "vin" else cells
+
+
+def _agree(codes: Array, paired: Array) -> bool:
+    """Whether twins, which are `paired` with the next car, share a value as they do an engine and not a colour."""
+    if paired.sum() < 5:
+        return False
+    chance = ((np.bincount(codes + 1) / len(codes)) ** 2).sum()
+    return bool((codes[1:] == codes[:-1])[paired].mean() - chance > _LEAST_AGREEMENT * (1 - chance))
 
 
 @dataclass(frozen=True)
@@ -66,8 +77,7 @@ class Twins:
             is_specification = column.role == "attribute" and column.kind in ("number", "category")
             if name == "vin" or (is_specification and name not in _NEVER_LENT):
                 coded, distinct = pd.factorize(_cells(frame, name, column.kind == "number"))
-                agreeing = (coded[order][1:] == coded[order][:-1])[paired]
-                is_fixed = name in ("vin", "make") or (len(agreeing) >= 5 and agreeing.mean() >= _LEAST_AGREEMENT)
+                is_fixed = name in ("vin", "make") or _agree(coded[order], paired)
                 if is_fixed and (coded < 0).mean() <= _MOST_GAPS:
                     values[name], codes[name] = distinct.tolist(), coded.astype(np.int32)
         version = keys[0]

@@ -3,6 +3,8 @@
 Sums of money are cut out before anything else, so that the odd advertisement that quotes its price teaches nothing.
 """
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +21,8 @@ LONGEST_TEXT = 240  # characters; what follows is mostly the dealer's boilerplat
 _CURRENCY = r"(?:\p{Sc}|\b(?:usd|eur|euros?|gbp|inr|rs|chf|pln|kr)\b\.?)"
 _AMOUNT = r"\d+(?:[.,' ]\d{2,3})*k?"
 _SUM = rf"{_CURRENCY} ?{_AMOUNT}|{_AMOUNT} ?{_CURRENCY}|\b\d{{1,3}}(?:[.,']\d{{3}})+\b"
+_QUANTITY = re.compile(r"\b(\d{1,4}(?:\.\d+)?)[ -]?([a-z]{1,9})\b")
+_DECIMAL = re.compile(r"\b\d\.\d")
 _BETWEEN_WORDS = r"[^\p{L}\p{M}\p{N}.]+|\.+$|^\.+"
 
 
@@ -109,8 +113,10 @@ class Wording:
 
     def common_units(self) -> list[str]:
         """The units for which `quantity` finds several different numbers, in a fair share of the rows."""
-        sample = pd.Series(self.values.take(self.rows[:: max(1, len(self.rows) // 1000)]), dtype="str")
-        found = sample.str.extractall(r"\b(\d{1,4}(?:\.\d+)?)[ -]?([a-z]{1,9})\b").groupby(1)[0]
-        counts = found.size()[found.nunique() >= 4].sort_values(ascending=False, kind="stable")
-        units = list(counts.index[counts >= 0.05 * len(sample)][:4])
-        return [*units, ""] if sample.str.contains(r"\b\d\.\d").mean() >= 0.05 else units
+        sample = self.values.take(self.rows[:: max(1, len(self.rows) // 1000)]).to_pylist()
+        found = defaultdict(list)
+        for number, unit in _QUANTITY.findall("\n".join(sample)):
+            found[unit].append(number)
+        common = [unit for unit, numbers in found.items() if len(numbers) >= len(sample) / 20 and len(set(numbers)) > 3]
+        units = sorted(common, key=lambda unit: (-len(found[unit]), unit))[:4]
+        return [*units, ""] if sum(bool(_DECIMAL.search(text)) for text in sample) >= len(sample) / 20 else units
