@@ -1,6 +1,7 @@
 """`carwash study price` and `carwash study cleaning`."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,7 +79,9 @@ def _run(flow: str, file: Path, folder: Path, seed: int | None, **parameters: An
             mark_dead_runs()
         seed = settings.of_market(settings.market).seed
         paths = str(file.absolute()), str(folder.absolute())
-        state = getattr(studies, flow)(*paths, seed=seed, return_state=True, **parameters)
+        # scikit-learn swaps the warning filters as it fits, so in threads a filter alone lets some through.
+        with warnings.catch_warnings(record=True):
+            state = getattr(studies, flow)(*paths, seed=seed, return_state=True, **parameters)
         if server:
             await_recording(str(state.state_details.flow_run_id), publish.name if state.is_completed() else None)
         findings: Findings = state.result()

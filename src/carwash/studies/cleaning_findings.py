@@ -49,7 +49,7 @@ def cleaning_findings(study: CleaningStudy, rounds: Sequence[Round]) -> Findings
         compared["balanced_accuracy"] = 1 - final.groupby(study.truth).mean().mean()
         shown["Balanced"] = (100 * compared["balanced_accuracy"]).map(style.format)
     gains = compared[1:]
-    signed = style.replace(":", ":+")
+    signed = style.replace(":", ":+z")
     margins = (factor * (gains["gain_high"] - gains["gain"])).map(style.format)
     shown["Gain"] = (factor * gains["gain"]).map(signed.format) + " ± " + margins
     shown[f"Against the {baseline}"] = gains["gain_low"].combine(gains["gain_high"], verdict)

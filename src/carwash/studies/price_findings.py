@@ -45,7 +45,9 @@ def price_findings(
         f"The best pair on these test rows is {best['method']} with {best['regressor']}: "
         f"R² {best['test_r2']:.2%}, RMSE {best['test_rmse']:.3f}.",
     ]
-    if not study.imputed:
+    if study.imputed:
+        conclusions.insert(0, "The intervals hold for this split. Try another --seed before you trust a small gain.")
+    else:
         conclusions[0] = "No input has a gap to impute, so all methods are the same."
     tables = {
         "R² in percent, on test rows (and training rows)": _grid(by_method, "r2", 100, 1),
