@@ -310,7 +310,9 @@ def main() -> None:
     parser.add_argument("what", choices=["alarms", "holds", "replay"])
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--nights", type=int, help="for each table and size; 100 for alarms and 2 for holds")
-    parser.add_argument("--evidently", type=Path, metavar="PYTHON", help="an interpreter with evidently, pyarrow and pandas<3")
+    parser.add_argument(
+        "--evidently", type=Path, metavar="PYTHON", help="an interpreter with evidently, pyarrow and pandas<3"
+    )
     parser.add_argument("--peer-nights", type=int, default=2, help="of those nights, how many Evidently gets too")
     parser.add_argument("--verbose", action="store_true", help="print each wrong hold and each miss")
     arguments = parser.parse_args()
