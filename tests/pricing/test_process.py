@@ -45,7 +45,8 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(fitted, name):
             covariance += size / remoteness(*[moved.points(cars, distance)] * 2)
         return -target @ np.linalg.solve(covariance, target) - np.linalg.slogdet(covariance)[1]
 
-    expected = (twice_log_likelihood(0.1) - twice_log_likelihood(-0.1)) / 0.2
+    step = 0.1 if name.endswith("weights") else 0.01
+    expected = (twice_log_likelihood(step) - twice_log_likelihood(-step)) / (2 * step)
     assert _Block(kernel, cars, target).gradient(kernel)[name].sum() == pytest.approx(expected, rel=0.05)
 
 
