@@ -40,9 +40,10 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(fitted, name):
     def twice_log_likelihood(shift):
         moved = replace(kernel, settings=kernel.settings | {name: kernel.settings[name] + shift})
         linear = np.hstack([moved.linear_terms(cars).toarray(), cars.curves]).astype(float)
-        covariance = linear * moved.variances() @ linear.T + np.diag(moved.noise(cars))
+        covariance = linear * moved.variances() @ linear.T
         for distance, size in enumerate(moved.sizes):
             covariance += size / remoteness(*[moved.points(cars, distance)] * 2)
+        covariance += np.diag(moved.noise(cars) + 3e-5 * covariance.diagonal())  # with the whitener's slack
         return -target @ np.linalg.solve(covariance, target) - np.linalg.slogdet(covariance)[1]
 
     step = 0.1 if name.endswith("weights") else 0.01

@@ -18,6 +18,7 @@ from carwash.pricing.design import Design, Inputs
 from carwash.pricing.words import combine
 
 GRID_BITS = 8
+LEAST_NOISE = 1e-4  # a variance: no price is known to better than 1%
 _LONGEST = 7.9  # keeps 1 + distance² below 256, where float32 holds multiples of 2**-16 exactly
 _COMMON = 8  # cars that a term needs to get a rate of depreciation of its own
 _TAILS = 4  # degrees of freedom of the noise, a Student's t
@@ -66,7 +67,7 @@ class Kernel:
 
     def noise(self, cars: Inputs) -> Array:
         level, slopes = self.settings["noise"][0], self.settings["noise"][1:]
-        return np.asarray(np.exp(np.clip(level + cars.scaled @ slopes, -12, 3)) + 1e-4, np.float32)
+        return np.asarray(np.exp(np.clip(level + cars.scaled @ slopes, -12, 3)) + LEAST_NOISE, np.float32)
 
     def weighted_terms(self, cars: Inputs, distance: int) -> sparse.csr_array:
         weights = np.exp(self.settings["term_weights"][distance] / 2).astype(np.float32)

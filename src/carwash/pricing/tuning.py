@@ -9,7 +9,7 @@ from scipy import sparse
 from carwash.pricing.algebra import Array, groups_of, whitener
 from carwash.pricing.design import Design, Inputs
 from carwash.pricing.effort import Effort
-from carwash.pricing.kernel import Kernel, Settings, heavy_tailed, remoteness
+from carwash.pricing.kernel import LEAST_NOISE, Kernel, Settings, heavy_tailed, remoteness
 
 _MOST_BLOCKS, _ROWS_OF_A_BLOCK = 27, 800
 _RATE = 0.3
@@ -79,7 +79,7 @@ class _Block:
         by_column = np.einsum("ij,ij->j", slope @ weighted, weighted)
         gradient["linear"] += np.bincount(self.dense_groups, by_column, len(variances))
         gradient["linear"] += variances * (self.rare.T @ slope.ravel())
-        gradient["noise"] += (slope.diagonal() * noise) @ cars.curves[:, : 1 + numbers]
+        gradient["noise"] += (slope.diagonal() * noise * (1 - LEAST_NOISE / usual)) @ cars.curves[:, : 1 + numbers]
         term_rows = np.repeat(np.arange(rows), np.diff(cars.terms.indptr))
         term_views = kernel.design.encoder.view_of_term[cars.terms.indices]
         directions = kernel.sketch[cars.terms.indices]
