@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, select, text, update
 from carwash.db.handles import Record
 from carwash.db.tables import batches
 from carwash.errors import UsageError
+from carwash.settings import Settings
 
 COUNTS = ("listings_new", "listings_updated", "duplicates", "rejected")
 
@@ -42,12 +43,16 @@ def set_counts(connection: Connection, counts: Mapping[int, Mapping[str, int]]) 
         set_batch(connection, batch_id, **{name: counted.get(name, 0) for name in COUNTS})
 
 
-def silent_feeds(connection: Connection, limit_hours: float) -> list[str]:
+def silent_feeds(connection: Connection, settings: Settings) -> list[str]:
     """A sentence for each source whose newest file is older than the limit."""
     hours = func.extract("epoch", func.now() - func.max(batches.c.arrived_at)) / 3600
     query = select(batches.c.source, hours).where(batches.c.state.not_in(["refused", "withdrawn"]))
-    silent = connection.execute(query.group_by(batches.c.source).having(hours > limit_hours).order_by(batches.c.source))
-    return [f"The source {source} has sent no new file for {waited:.0f} hours." for source, waited in silent]
+    query = query.where(batches.c.source.not_in(settings.retired_sources))
+    silent = connection.execute(
+        query.group_by(batches.c.source).having(hours > settings.silent_hours).order_by(batches.c.source)
+    )
+    remedy = "If none is due, add it to `retired_sources`."
+    return [f"The source {source} has sent no new file for {waited:.0f} hours. {remedy}" for source, waited in silent]
 
 
 def release(connection: Connection, batch_id: int) -> None:

@@ -138,6 +138,8 @@ def _parse_url(url: str) -> URL:
         parsed = None
     if parsed is None or parsed.get_backend_name() not in ("postgresql", "postgres"):
         raise UsageError("CARWASH_DATABASE_URL is no Postgres URL. Write it as postgresql://user:password@host/name.")
+    if "@" in (parsed.host or ""):  # errors would quote the rest of the password as the host
+        raise UsageError("CARWASH_DATABASE_URL has more than one @. In the password, write @ as %40.")
     return parsed.set(drivername="postgresql+psycopg2", query={"connect_timeout": "15", **parsed.query})
 
 

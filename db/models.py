@@ -7,7 +7,9 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, insert, select, text, update
 
 from carwash.bundle import Bundle, Fetch
+from carwash.columns import redefined
 from carwash.db.handles import Record
+from carwash.db.runs import stored_catalogue
 from carwash.db.tables import drift, market, model_parts, models
 from carwash.errors import UsageError
 
@@ -71,6 +73,11 @@ def prune(connection: Connection, keep: int) -> None:
     connection.execute(delete(model_parts).where(model_parts.c.digest.not_in(needed)))
 
 
+def taint_versions(connection: Connection, position: int) -> None:
+    """What has learned from a withdrawn batch cannot be rolled back to."""
+    connection.execute(update(models).where(models.c.through >= position).values(tainted=True))
+
+
 def add_verdicts(connection: Connection, run_id: int, verdicts: Sequence[dict[str, Any]]) -> None:
     if verdicts:
         connection.execute(insert(drift).values(run_id=run_id), verdicts)
@@ -85,16 +92,25 @@ def roll_back(connection: Connection, version: int | None) -> int:
     live = live_version(connection)
     if live is None:
         raise UsageError("There is no model to roll back yet. Load listings with `carwash run`.")
-    kept = select(models.c.version, models.c.bundle).where(models.c.bundle.is_not(None))
-    pricers = {row.version: Bundle(**row.bundle).pricer for row in connection.execute(kept)}
+    columns = stored_catalogue(connection)
+    kept = select(models.c.version, models.c.bundle).where(models.c.bundle.is_not(None), ~models.c.tainted)
+    bundles = {row.version: Bundle(**row.bundle) for row in connection.execute(kept.order_by(models.c.version))}
+    pricers = {
+        number: bundle.pricer
+        for number, bundle in bundles.items()
+        if not redefined(bundle.columns, columns) and bundle.loads(fetcher(connection))
+    }
     if version is None:
         earlier = [
-            v for v, pricer in pricers.items() if v < live.version and pricer and pricer != pricers[live.version]
+            v for v, pricer in pricers.items() if v < live.version and pricer and pricer != Bundle(**live.bundle).pricer
         ]
         if not (version := max(earlier, default=None)):
-            raise UsageError(f"No stored version before {live.version} has another price model. See `carwash models`.")
+            raise UsageError(f"No usable version before {live.version} has another price model. See `carwash models`.")
     if version not in pricers:
-        raise UsageError(f"Version {version} never served, or has been pruned. Stored: {', '.join(map(str, pricers))}.")
+        raise UsageError(
+            f"Version {version} never served, was pruned, learned from a withdrawn batch or no longer fits the columns. "
+            f"Choose one of: {', '.join(map(str, pricers))}."
+        )
     make_live(connection, version)
     connection.execute(update(market).values(pinned=True, needs=func.coalesce(market.c.needs, "rebuild")))
     return version

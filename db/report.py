@@ -28,6 +28,7 @@ from carwash.reporting.facts import (
     Run,
     Trial,
 )
+from carwash.settings import Settings
 from carwash.summary import Summary
 
 SAMPLE_ROWS = 10_000
@@ -38,7 +39,7 @@ DRIFT_RUNS = 30
 CHOSEN = "(SELECT listing_id, source, key FROM listings WHERE key = ANY(%(keys)s::bigint[])) l"
 
 
-def read_facts(connection: Connection, market: str, silent_hours: float, running: bool) -> Facts:
+def read_facts(connection: Connection, settings: Settings, running: bool) -> Facts:
     """All from one moment, even while a run writes. This must be the first use of the connection's transaction."""
     connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"))
     state, last, stored = runs.market_state(connection), runs.last_run(connection), batches.list_batches(connection)
@@ -47,7 +48,7 @@ def read_facts(connection: Connection, market: str, silent_hours: float, running
     sample, recent = _cars(connection, sample_keys, columns), _cars(connection, recent_keys[:RECENT_ROWS], CORE)
     rejects, rejects_sampled = _rejects(connection)
     return Facts(
-        market=market,
+        market=settings.market,
         now=_naive(connection.execute(select(func.now())).scalar_one()),
         listings=max(state.listings, len(sample)),  # an unfinished run has not counted its own
         columns=columns,
@@ -56,8 +57,8 @@ def read_facts(connection: Connection, market: str, silent_hours: float, running
         last_run=_run(last, running) if last else None,
         batches=[_batch(row) for row in stored],
         refused=[_batch(row) for row in batches.still_refused(stored)],
-        silences=batches.silent_feeds(connection, silent_hours),
-        silent_hours=silent_hours,
+        silences=batches.silent_feeds(connection, settings),
+        silent_hours=settings.silent_hours,
         drift=_drift(connection),
         trials=[
             Trial(row.version, _naive(row.created_at), row.promoted, row.reason, row.scores)

@@ -6,12 +6,17 @@ from uuid import uuid4
 from sqlalchemy import Connection, delete, func, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
+from carwash.columns import Column
 from carwash.db.handles import Record
 from carwash.db.tables import batches, market, runs, sightings, steps, work
 
 
 def market_state(connection: Connection, lock: bool = False) -> Record:
     return connection.execute(select(market).with_for_update() if lock else select(market)).one()
+
+
+def stored_catalogue(connection: Connection) -> dict[str, Column]:
+    return {column["name"]: Column(**column) for column in market_state(connection).columns}
 
 
 def set_market(connection: Connection, **fields: Any) -> None:

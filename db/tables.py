@@ -186,6 +186,8 @@ models = Table(
     Column("created_at", Moment, nullable=False, server_default=func.now()),
     Column("live_since", Moment),  # null unless this is the live version
     Column("seconds_live", Double),  # before `live_since`; null if it never served
+    Column("through", Integer, nullable=False),  # the position of the last batch that it may have learned from
+    Column("tainted", Boolean, nullable=False, server_default="false"),  # by a batch since withdrawn
     Column("promoted", Boolean, nullable=False),  # of its own price model
     Column("reason", Text, nullable=False),
     Column("scores", Json),
@@ -207,9 +209,9 @@ market = Table(
     Column("columns", Json, nullable=False, server_default="[]"),
     Column("listings", BigInteger, nullable=False, server_default="0"),  # spares `status` from counting
     Column("pinned", Boolean, nullable=False, server_default="false"),
+    Column("refit_owed", Boolean, nullable=False, server_default="false"),  # put off while pinned
     Column("needs", Text),  # "rebuild" or "reread", asked of the next run
     Column("unjudged_keys", ARRAY(BigInteger), nullable=False, server_default="{}"),
-    Column("judged_through", Integer, nullable=False, server_default="0"),  # a batch's position
 )
 runs = Table(
     "runs",

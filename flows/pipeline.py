@@ -56,7 +56,9 @@ def run_market(market: str, files: list[tuple[str, str]], named: bool, rebuild: 
         progress.report("Looking for new files")
         for path, source, signature in ingest.find_new_files(market, files, named):
             if not signature:
-                total.notes.append(f"{Path(path).name} is still being written, and is left for the next run.")
+                total.notes.append(
+                    f"{inbox.as_text(Path(path).name)} is still being written, and is left for the next run."
+                )
                 continue
             loaded = ingest.ingest(market, path, source, signature)
             if loaded["outcome"] == "refused":

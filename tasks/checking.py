@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from carwash.db import batches, models, runs
+from carwash.db import models, runs
 from carwash.drift import MIN_ROWS, compare, got_worse
 from carwash.history import History
 from carwash.tasks.projection import read_history, unsent_columns
@@ -20,10 +20,10 @@ def _new_rows(step: Step) -> tuple[History, pd.DataFrame] | None:
     """A sample of what has changed since the last check, as it came and after the live rules."""
 
     def read() -> tuple[History, pd.DataFrame] | None:
-        state = runs.market_state(step.connection)
-        keys = np.array(state.unjudged_keys, np.int64)
-        history = read_history(step.connection, keys, step.bundle.catalogue, after_position=state.judged_through)
-        return (history, step.bundle.cleaner.load_rules(step.fetch).apply(history.values).frame) if history else None
+        keys = np.array(runs.market_state(step.connection).unjudged_keys, np.int64)
+        history = read_history(step.connection, keys, step.bundle.catalogue)
+        rules = step.bundle.cleaner.load_rules(step.fetch)
+        return (history, rules.apply(history.as_last_sent()).frame) if history else None
 
     return step.shared("new rows", read)
 
@@ -37,10 +37,10 @@ def detect_dirt(step: Step) -> Result:
     sent = history.values.notna().any()
     gaps = frame.isna().sum()[lambda count: (count > 0) & sent]
     faulty = history.faults[history.faults["kind"].isin(["missing", "invalid"])]["column"].value_counts()
-    invalid = faulty.add(frame.isna().sum() - history.values.isna().sum(), fill_value=0)
+    invalid = faulty.add(frame.isna().sum() - history.as_last_sent().isna().sum(), fill_value=0)
     dirty = [f"{name} ({count:,} gaps, {invalid[name]:,.0f} from invalid cells)" for name, count in gaps.items()]
     step.log(f"Of {len(frame):,} new listings: {', '.join(dirty) or 'no column has gaps'}.")
-    return {"gaps": list(frame.columns[frame.isna().any()])}
+    return {"gaps": list(frame.columns[history.values.isna().any()])}
 
 
 @step("Check drift")
@@ -58,11 +58,11 @@ def check_drift(step: Step) -> Result:
             imputer = cleaner.imputers.get(verdict["column"])
             if imputer and imputer.error is not None and verdict["status"] != "drifted":
                 errors = imputer.load(step.fetch).errors_on(labelled)
-                if got_worse(errors, imputer.error, len(cleaner.imputers)):
+                if got_worse(errors, imputer.error, len(cleaner.imputers), expected_cells=imputer.cells):
                     reason = f"Its imputer's {imputer.metric} is {np.nanmean(errors):.3g}, up from {imputer.error:.3g}."
                     verdict |= {"status": "imputer worse", "reason": reason}
     if judged or not cleaner.profiles:
-        runs.set_market(step.connection, unjudged_keys=[], judged_through=batches.last_position(step.connection))
+        runs.set_market(step.connection, unjudged_keys=[])
     models.add_verdicts(step.connection, step.run.id, [_as_row(verdict) for verdict in verdicts])
 
     found = {status: [v for v in verdicts if v["status"] == status] for status in ("drifted", "imputer worse")}

@@ -41,7 +41,7 @@ def close_run(step: Step) -> Result:
         notes.append(WAITING)
     if pricer and promoted and pricer.left_out:
         notes.append(f"Left out of the price model, as they give the price away: {', '.join(pricer.left_out)}.")
-    if screened["pinned"]:
+    if screened["pinned"] and screened["accepted"]:
         notes.append("The models are pinned by a rollback, so nothing was learned. `carwash models resume` ends that.")
     totals: Result = dict(sum(counts.values(), Counter()))
     summary = Summary(

@@ -79,7 +79,7 @@ def choose_imputers(step: Step) -> Result:
 
     outdated = [name for name in columns if grown or name not in profiles or name in (*targets, *checked["drifted"])]
     unsent = unsent_columns(step.connection, history.listings["source"], columns)
-    profiles |= profile(frame[outdated], {name: columns[name] for name in outdated}, unsent)
+    profiles |= profile(frame, {name: columns[name] for name in outdated}, unsent)
     stored = json.dumps({name: found.to_json() for name, found in profiles.items() if name in columns}).encode()
     kept = {name: imputer for name, imputer in cleaner.imputers.items() if name in columns and name not in skipped}
     learned = {"profiles": models.store_part(step.connection, stored), "skipped": skipped, "imputers": kept}
@@ -114,6 +114,7 @@ def train_imputer(step: Step) -> Result:
         metric=score.metric,
         error=finite(score.error),
         baseline_error=finite(score.baseline_error),
+        cells=score.cells,
         rows=rows,
         through=batches.last_position(step.connection),
     )

@@ -56,8 +56,9 @@ def ingest(market: str, path: str, source: str, signature: str) -> Result:
         if loaded.outcome != "unfinished":
             files.mark_done(connection, stored_path(Path(path)), source, signature)
     log = get_run_logger()
-    (log.warning if loaded.outcome == "refused" else log.info)("%s: %s", loaded.outcome.capitalize(), loaded.message)
-    return {"outcome": loaded.outcome, "message": loaded.message}
+    message = inbox.as_text(loaded.message)
+    (log.warning if loaded.outcome == "refused" else log.info)("%s: %s", loaded.outcome.capitalize(), message)
+    return {"outcome": loaded.outcome, "message": message}
 
 
 @task(name="Look for an unfinished run", task_run_name="Look for an unfinished run", **LOOKS)

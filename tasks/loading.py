@@ -4,14 +4,16 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from carwash import inbox, progress
 from carwash.db import batches, files
+from carwash.db.connection import cause_of, is_transient
 from carwash.db.handles import Connection, Record
 from carwash.errors import UnreadableFile
+from carwash.inbox import as_text
 from carwash.reading import date_in_name, read_chunks
 
 CHUNK_ROWS = 20_000
@@ -28,8 +30,12 @@ class Loaded:
 
 
 def stored_path(path: Path) -> str:
-    """Postgres takes only valid UTF-8, which a file's name need not be."""
-    return bytes(path).decode(errors="backslashreplace")
+    return as_text(str(path))
+
+
+def _date_in(path: str) -> datetime | None:
+    named = date_in_name(path.rsplit("/", 1)[-1])
+    return named and named.replace(tzinfo=UTC)
 
 
 def load_file(connection: Connection, path: Path, source: str, encoding: str | None) -> Loaded:
@@ -42,9 +48,9 @@ def load_file(connection: Connection, path: Path, source: str, encoding: str | N
         return Loaded("unfinished", f"{path.name} was moved away before it could be read.")
     except PermissionError:
         return Loaded("refused", f"{path.name} may not be read by this user. Change its permissions.")
-    dated = (named := date_in_name(path.name)) and named.replace(tzinfo=UTC)
     earlier = files.earlier_batches(connection, source, sha256, stored_path(path))
-    same = [batch for batch in earlier if batch.sha256 == sha256 and dated in (None, batch.dated)]
+    dated = _date_in(path.name)
+    same = [batch for batch in earlier if batch.sha256 == sha256 and dated in (None, _date_in(batch.path))]
     if loaded := [batch for batch in same if batch.state != "refused" and encoding in (None, batch.encoding)]:
         return Loaded("skipped", f"{path.name} has the same content as batch {loaded[0].id} ({loaded[0].state}).")
 
@@ -59,10 +65,15 @@ def load_file(connection: Connection, path: Path, source: str, encoding: str | N
                     raise StillChanging
     except StillChanging:
         return Loaded("unfinished", f"{path.name} is still being written, and is left for the next run.")
-    except UnreadableFile as error:
+    except Exception as error:  # whatever is wrong with one file must not keep the others waiting
+        if is_transient(error):
+            raise
+        reason = (
+            str(error) if isinstance(error, UnreadableFile) else f"{path.name} cannot be read: {cause_of(error)!r}."
+        )
         if not any(batch.path == about["path"] for batch in same):
-            files.add_batch(connection, **about, part="", header=[], state="refused", reason=str(error), run_id=0)
-        return Loaded("refused", str(error))
+            files.add_batch(connection, **about, part="", header=[], state="refused", reason=as_text(reason), run_id=0)
+        return Loaded("refused", reason)
     replaced = {batch.id: f"The file was loaded again as {encoding}." for batch in same if batch.state != "refused"}
     for batch in _cut_off_versions(path, size, earlier):
         replaced[batch.id] = "The file was cut off in mid-line, and has since been finished."
@@ -80,7 +91,8 @@ def _cut_off_versions(path: Path, size: int, earlier: Sequence[Record]) -> Itera
             with path.open("rb") as file:
                 while block := file.read(min(1 << 20, batch.size - file.tell())):
                     beginning.update(block)
-            if beginning.hexdigest() == batch.sha256:
+                row_was_whole = file.read(1) in (b"\r", b"\n")
+            if beginning.hexdigest() == batch.sha256 and not row_was_whole:
                 yield batch
 
 
@@ -95,7 +107,10 @@ def _copy(connection: Connection, path: Path, about: dict[str, Any]) -> int:
         for chunk in chunks:
             if chunk.part not in batch_of_part:
                 copying.result()
-                new = files.add_batch(connection, **about, part=chunk.part, header=list(chunk.header), state="loaded")
+                of_part = about | {"dated": _date_in(chunk.part) or about["dated"]}
+                new = files.add_batch(
+                    connection, **of_part, part=as_text(chunk.part), header=list(chunk.header), state="loaded"
+                )
                 batch_of_part[chunk.part], counts[new] = new, {"rows_read": 0, "last_line": 0}
             batch_id = batch_of_part[chunk.part]
             stream = files.encode_raw(batch_id, chunk.lines, chunk.cells) if len(chunk.lines) else None

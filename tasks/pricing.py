@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from carwash.bundle import Pricer
-from carwash.db import bulk, listings, models, sightings
+from carwash.db import batches, bulk, listings, models, sightings
 from carwash.pricing import MIN_ROWS, SAMPLE_ROWS, Training, can_train, gate
 from carwash.tasks.screening import part_rows
 from carwash.tasks.step import Result, Step, forget_shared, step
@@ -79,7 +79,8 @@ def gate_and_publish(step: Step) -> Result:
     serves = step.bundle != live and not step.result("Screen batches")["pinned"]
     if (serves and (step.bundle.cleaner.profiles or live.cleaner.profiles)) or challenged:
         bundle = step.bundle if serves else None
-        models.add_version(connection, bundle, version=step.run.version, run_id=step.run.id, **verdict)
+        made = {"version": step.run.version, "run_id": step.run.id, "through": batches.last_position(connection)}
+        models.add_version(connection, bundle, **made, **verdict)
         if serves:
             models.make_live(connection, step.run.version)
 

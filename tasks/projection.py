@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from carwash.columns import Catalogue, Column
-from carwash.db import batches, files, runs, sightings
+from carwash.columns import Catalogue
+from carwash.db import batches, files, sightings
 from carwash.db.handles import Connection
 from carwash.db.sightings import Keys
 from carwash.history import History, merge
@@ -15,16 +15,9 @@ from carwash.observations import observe
 from carwash.parsing import Layout, Survey
 
 
-def stored_catalogue(connection: Connection) -> dict[str, Column]:
-    return {column["name"]: Column(**column) for column in runs.market_state(connection).columns}
-
-
-def read_history(
-    connection: Connection, keys: Keys, columns: Catalogue, pending: Iterable[int] = (), after_position: int = 0
-) -> History | None:
-    """The listings with these keys, from the batches accepted after a position. None if they have no sightings."""
+def read_history(connection: Connection, keys: Keys, columns: Catalogue, pending: Iterable[int] = ()) -> History | None:
+    """The listings with these keys, or None if they have no sightings."""
     seen = sightings.read_sightings(connection, keys)
-    seen = seen[seen["position"] > after_position]
     if seen.empty:
         return None
     layouts: dict[tuple[Layout, int], int] = {}

@@ -38,7 +38,9 @@ def report(market: str, run_ids: list[int], watch_feeds: bool) -> Result:
         held = [
             f"Batch {b.id} ({batches.name_of(b)}) is held. {b.reason}" for b in batches.list_batches(connection, "held")
         ]
-        silences = batches.silent_feeds(connection, load_settings().silent_hours) if watch_feeds else []
+        silences = (
+            batches.silent_feeds(connection, load_settings()) if watch_feeds and deployment.name != "on-arrival" else []
+        )
     if market != DEFAULT:
         silences = [f"Market {market}: {silence}" for silence in silences]
     for message in (*held, *silences):

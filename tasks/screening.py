@@ -5,12 +5,12 @@ from dataclasses import asdict
 import pandas as pd
 
 from carwash.bundle import Bundle
-from carwash.db import batches, files, listings, runs, sightings
+from carwash.columns import redefined
+from carwash.db import batches, files, listings, models, runs, sightings
 from carwash.db.handles import Record
 from carwash.drift import screen
 from carwash.errors import Ambiguous
 from carwash.parsing import Survey, parse, settle_columns, survey
-from carwash.tasks.projection import stored_catalogue
 from carwash.tasks.step import Result, Step, step
 
 SURVEY_ROWS = 20_000
@@ -51,7 +51,7 @@ def recognise_fields(step: Step) -> Result:
 
 
 def _hold(step: Step, batch: Record, reason: str) -> Result:
-    batches.set_batch(step.connection, batch.id, state="held", reason=reason, position=None)
+    batches.set_batch(step.connection, batch.id, state="held", reason=reason)
     message = f"Batch {batch.id} ({batches.name_of(batch)}) is held. {reason}"
     step.warn(message)
     return {"rows": batch.rows_read, "message": message}
@@ -80,39 +80,49 @@ def screen_batches(step: Step) -> Result:
         surveys += [found] if found else []
         accepted.append(batch.id)
 
-    before, columns = stored_catalogue(connection), settle_columns(surveys, step.settings.parse_options())
+    before, columns = runs.stored_catalogue(connection), settle_columns(surveys, step.settings.parse_options())
     listings.reshape_clean(connection, before, columns)
     runs.set_market(connection, columns=[asdict(column) for column in columns.values()])
 
-    taken_out = [batch.id for batch in looked_at if batch.state == "withdrawn" and batch.position]
-    for batch_id in taken_out:
-        batches.set_batch(connection, batch_id, position=None)
-    # A column that changes its kind or unit makes stored values and models mean something else than new rows.
-    retyped = [
-        old for old in (*before.values(), *step.bundle.columns) if old.name in filled and old != columns[old.name]
+    taken_out = [
+        batch for batch in looked_at if batch.state != "accepted" and batch.position and batch.id not in accepted
     ]
-    misfit = not usable or bool(retyped)
-    refit = step.run.refit or misfit or bool(taken_out)
-    pinned = runs.market_state(connection).pinned
+    for batch in taken_out:
+        batches.set_batch(connection, batch.id, position=None)
+        models.taint_versions(connection, batch.position)
+    misfit = not usable or bool(filled & set(redefined([*before.values(), *step.bundle.columns], columns)))
     if not usable:
         notes.append("The stored models could not be loaded, and were fitted again from the stored rows.")
-    if pinned and misfit:
-        notes.append("The pinned models no longer fit the columns, so learning has resumed.")
-        runs.set_market(connection, pinned=(pinned := False))
-    if refit and not pinned:
-        step.set_bundle(**dict(Bundle()))
+    was_pinned = runs.market_state(connection).pinned
+    pinned = _decide_on_models(step, misfit, outdated=step.run.refit or bool(taken_out))
+    if was_pinned and not pinned:
+        notes.append("The pinned models can no longer be used, so learning has resumed.")
     step.set_bundle(columns=list(columns.values()))
-    runs.set_run(connection, step.run.id, refit=refit, rebuild=step.run.rebuild or refit)
 
     to_identify = [batch for batch in looked_at if batch.id in accepted or batch.state == "accepted"]
     step.log(f"Batches accepted: {len(accepted)}; held: {len(held)}. The market has {len(columns)} columns.")
     return {"accepted": accepted, "held": held, "pinned": pinned, "notes": notes, "parts": _stretches(to_identify)}
 
 
+def _decide_on_models(step: Step, misfit: bool, outdated: bool) -> bool:
+    """Starts the run without models if they must go. Pinned ones stay while they fit. Returns whether they do."""
+    state = runs.market_state(step.connection)
+    pinned, due = state.pinned and not misfit, misfit or outdated or state.refit_owed
+    if due and not pinned:
+        step.set_bundle(**dict(Bundle()))
+    runs.set_market(step.connection, pinned=pinned, refit_owed=due and pinned)
+    runs.set_run(step.connection, step.run.id, rebuild=step.run.rebuild or outdated or (due and not pinned))
+    return bool(pinned)
+
+
 def _objection(step: Step, batch: Record, found: Survey, earlier: list[Survey], live: Bundle) -> str | None:
     columns = settle_columns([*earlier, found], step.settings.parse_options())
     if not listings.fits_in_a_row(columns.values()):
         return f"With it, `clean` would have {len(columns)} columns, too many for a Postgres row. Send fewer columns."
+    changed = _names(earlier) & set(redefined(live.columns, columns))
+    if changed and not step.run.reread and runs.market_state(step.connection).pinned:
+        remedy = f"Run `carwash models resume`, then `carwash batches release {batch.id}`."
+        return f"It would change the type of {', '.join(sorted(changed))}, which the pinned models use. {remedy}"
     if batch.released:
         return None
     remedy = f"Run `carwash batches release {batch.id}` to take it as it is, or `carwash batches withdraw {batch.id}`."
@@ -121,8 +131,7 @@ def _objection(step: Step, batch: Record, found: Survey, earlier: list[Survey], 
     if not live.cleaner.profiles:
         return None
     # As the models know the columns, which a broken file must not get to redefine.
-    sent = _names(earlier)
-    known = columns | {name: column for name, column in live.catalogue.items() if name in sent}
+    known = columns | {name: live.catalogue[name] for name in changed}
     parsed = parse(files.sample_rows(step.connection, batch, SCREENED_ROWS), found.layout, known)
 
     def estimate(cars: pd.DataFrame) -> pd.DataFrame:

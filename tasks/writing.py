@@ -6,6 +6,7 @@ import pyarrow as pa
 from carwash.bundle import Washed
 from carwash.db import bulk, listings, sightings
 from carwash.history import History
+from carwash.jokes import without_joke_prices
 from carwash.parsing import vehicle_ids
 from carwash.repairs import imputed_columns, list_repairs
 from carwash.tasks.projection import read_history, unsent_columns
@@ -66,6 +67,7 @@ def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, p
         listings.remove_listings(connection, keys, listings.PROJECTIONS, forget=True)
         return None, None, pa.table({})
 
+    history = without_joke_prices(history, cleaner.load_rules(step.fetch))
     ids = history.listings
     washed = cleaner.wash(history.values, step.fetch, unsent_columns(connection, ids["source"], columns))
     repairs = list_repairs(history, washed, cleaner)
@@ -73,7 +75,6 @@ def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, p
         vehicle_id=vehicle_ids(history.values, ids["source"] + "/" + ids["given_id"]),
         imputed_columns=imputed_columns(washed.fills, len(ids)),
     )
-    # A price that the rules call a joke was never the listing's price.
     jokes = history.values["price"].where(washed.frame["price"].isna()).to_numpy()
     prices = history.prices[history.prices["price"].to_numpy() != jokes[history.prices["row"]]]
 

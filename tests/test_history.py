@@ -41,8 +41,9 @@ def test_an_id_that_is_used_for_another_car_is_another_listing():
         (2, 2, "7", {"make": "Fiat", "price": 4}),
         (3, 3, "7", golf | {"year": 2016, "price": 8}),
         (4, 4, "7", golf | {"model": "Polo", "year": 2020, "price": 12}),
+        (5, 5, "7", golf | {"model": "Touareg", "year": 2016, "odometer": 92_000, "price": 45}),
     )
-    assert prices(history) == {"7": 8, "7~2": 4, "7~3": 12}
+    assert prices(history) == {"7": 8, "7~2": 4, "7~3": 12, "7~4": 45}
 
 
 def test_without_an_id_only_a_one_to_one_match_continues_a_listing():

@@ -55,6 +55,7 @@ class StoredImputer(Frozen):
     metric: str
     error: float | None
     baseline_error: float | None
+    cells: int  # on which it was scored
     rows: int  # in the sample on which it was last fitted or challenged
     through: int  # the position of the last batch that it learned from
 

@@ -29,6 +29,13 @@ class History:
     outcomes: pd.DataFrame  # batch_id and outcome of each pending sighting
     observations: Observations
     origins: dict[str, Indices]  # for each column, the observation that each listing's cell comes from
+    newest: Indices  # each listing's newest observation
+
+    def as_last_sent(self) -> pd.DataFrame:
+        """The values, with the gaps of each listing's newest row. A column that its file lacks is no gap."""
+        blank = self.observations.values.isna().take(self.newest).reset_index(drop=True)
+        sent = {name: self.observations.raw(name).is_valid().to_numpy()[self.newest] for name in self.values}
+        return self.values.mask(blank & pd.DataFrame(sent))
 
     def raw(self, column: str, rows: Indices) -> pa.ChunkedArray:
         return self.observations.raw(column).take(self.origins[column][rows])
@@ -66,6 +73,7 @@ def merge(sightings: pd.DataFrame, observations: Observations) -> History:
         outcomes=_outcomes(sightings, listing, observations.values),
         observations=observations,
         origins=origins,
+        newest=row[lasts],
     )
 
 

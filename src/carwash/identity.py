@@ -50,11 +50,13 @@ def _by_car(rows: Iterable[Any]) -> Iterator[tuple[int, int]]:
 
 
 def _same_car(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """A seller may correct the model, the year or the odometer, but not two of them, nor the make or the VIN."""
+    """A seller may correct the year or the odometer, or the model while both of those stay exactly as they were."""
     shared = one.keys() & other.keys()
     if "vin" in shared:
         return bool(one["vin"] == other["vin"])
     differing = {mark for mark in shared if _differs(mark, one[mark], other[mark])}
+    if differing == {"model"}:
+        return "odometer" in shared and one["odometer"] == other["odometer"]
     return "make" not in differing and len(differing) < 2
 
 

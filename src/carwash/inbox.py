@@ -26,6 +26,11 @@ class Arrival:
     source: str
 
 
+def as_text(name: str) -> str:
+    """Postgres and Prefect take only valid UTF-8, which a file's name need not be."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 def arrivals(paths: Sequence[Path], settings: Settings) -> list[Arrival]:
     """The files under `paths`, or else in the inbox. `inbox/MARKET/SOURCE/` names what the settings otherwise do."""
     for path in paths:
@@ -41,7 +46,7 @@ def arrivals(paths: Sequence[Path], settings: Settings) -> list[Arrival]:
             market = market_name(folders[0]) if folders else settings.market
         except ValueError:
             market = market_name("".join(c if c.isalnum() and c.isascii() else "_" for c in folders[0])[:50])
-        found.append(Arrival(path, market, folders[1] if len(folders) > 1 else settings.source))
+        found.append(Arrival(path, market, as_text(folders[1]) if len(folders) > 1 else settings.source))
     return found
 
 

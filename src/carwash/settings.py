@@ -115,6 +115,7 @@ class Settings(MarketSettings):
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     port: int = Field(4200, ge=1, le=65535)
     silent_hours: float = Field(48, gt=0)
+    retired_sources: list[str] = []
     notify_block: str | None = None
     prefect_api_url: str | None = None
     dask_scheduler: str | None = None

@@ -33,3 +33,10 @@ def test_the_address_has_no_password(tmp_path):
     database = Database("postgres://ann:hunter2@127.0.0.1:5/cars?password=hunter2", tmp_path)
     assert database.url.drivername == "postgresql+psycopg2"
     assert database.address == "postgresql://ann@127.0.0.1:5/cars?connect_timeout=15"
+
+
+def test_an_unescaped_password_is_not_quoted_as_a_host(site):
+    site.variables["CARWASH_DATABASE_URL"] = "postgresql://ann:hunter@two@127.0.0.1:1/cars"
+    said = site("status", status=2).err
+    assert "%40" in said
+    assert "two" not in said

@@ -76,7 +76,7 @@ def test_status_says_what_was_recognised(stock):
         ("explain nobody", "no listing"),
         ("batches release 1", "is accepted"),
         ("batches withdraw 99", "no batch 99"),
-        ("models rollback", "No stored version"),
+        ("models rollback", "No usable version"),
     ],
 )
 def test_a_mistake_gets_one_line(stock, command, cause):

@@ -1,6 +1,7 @@
 """Files, identity and time, through the whole pipeline."""
 
 import os
+import zipfile
 from datetime import UTC, datetime
 
 import numpy as np
@@ -43,6 +44,49 @@ def test_a_file_is_known_by_its_bytes_and_its_date(site):
     assert site.run(site.write("2025-01-02.csv", row))["duplicates"] == 1
     assert site.run(site.write("2025-01-02.csv", row.replace("4200", "4100")))["listings_updated"] == 1
     assert site.sql("SELECT price, last_seen FROM clean") == [(4100, day(2))]
+
+
+def test_an_archive_of_old_files_does_not_undo_a_newer_one(site):
+    site.run(site.write("2025-01-08.csv", HEADER + "a7,Fiat,Panda,2015,80000,3900\n"))
+    with zipfile.ZipFile(site.folder / "backfill.zip", "w") as archive:
+        archive.writestr("old/2025-01-01.csv", HEADER + "a7,Fiat,Panda,2015,80000,4200\n")
+    assert [site.run("backfill.zip")["rows_read"] for _ in range(2)] == [1, 0]
+    assert site.sql("SELECT price, first_seen, last_seen FROM clean") == [(3900, day(1), day(8))]
+
+
+def test_names_that_are_not_utf8_stop_nothing(site):
+    folder = os.fsdecode(b"inbox/de/m\xfcller")
+    for name, content in ((b"a-m\xe4rz.csv", ""), (b"b-m\xe4rz.csv", listings(2))):
+        os.utime(site.write(f"{folder}/{os.fsdecode(name)}", content), (0, 0))
+    assert site.run(status=3)["listings_new"] == 2
+    assert site.run()["rows_read"] == 0
+
+
+def test_rows_appended_after_a_whole_last_row_withdraw_nothing(site):
+    first = HEADER + "a1,Fiat,Panda,2015,80000,4200"
+    site.run(site.write("cars.csv", first))
+    summary = site.run(site.write("cars.csv", first + "\na2,Fiat,Panda,2016,70000,4900\n"))
+    assert (summary["listings_new"], summary["duplicates"]) == (1, 1)
+
+
+def test_a_joke_neither_erases_a_price_nor_enters_its_history(stocked):
+    cars = listings(1200).query("model == 'X5'")[:1]
+    listing, price = cars.iloc[0][["id", "price"]]
+    stocked.run(stocked.write("2025-01-02.csv", cars.assign(price=99)))
+    assert stocked.value(f"SELECT price FROM clean WHERE listing_id = '{listing}'") == price
+    assert stocked.sql("SELECT raw_value, action FROM repairs WHERE column_name = 'price'") == [("99", "ignored")]
+    stocked.run(stocked.write("2025-01-03.csv", cars.assign(price=price - 500)))
+    history = stocked.sql(f"SELECT price FROM price_history WHERE listing_id = '{listing}' ORDER BY observed_at")
+    assert history == [(price,), (price - 500,)]
+
+
+def test_a_file_of_prices_alone_is_no_drift_but_a_blanked_column_is(stocked):
+    cars = listings(1200)[:300].eval("price = price - 10")
+    summary = stocked.run(stocked.write("2025-01-02.csv", cars[["id", "price"]]))
+    assert (summary["listings_updated"], summary["drifted"], summary["imputers_retrained"]) == (300, [], [])
+    blanked = cars.assign(fuel=cars["fuel"].mask(cars.index % 5 < 3))
+    summary = stocked.run(stocked.write("2025-01-03.csv", blanked))
+    assert (summary["duplicates"], summary["drifted"]) == (300, ["fuel"])
 
 
 def test_markets_and_sources_stay_apart(site):
@@ -132,6 +176,7 @@ def test_withdrawing_a_file_takes_all_its_effects_back_out(stocked):
     stocked("batches", "withdraw", "2")
     assert state() == before
     assert stocked.run(file)["rows_read"] == 0
+    assert "Choose one of: 1, 3" in stocked("models", "rollback", "2", status=2).err
     assert stocked.value("SELECT count(*) FROM raw") == 1800
 
 

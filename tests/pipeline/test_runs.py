@@ -120,7 +120,9 @@ def test_rollback_restores_the_estimates_exactly_and_stays(stocked):
     assert estimates()[0] != before[0]
     stocked("models", "rollback")
     assert estimates() == before
-    assert stocked.run(stocked.write("b.csv", listings(100, seed=2)))["price_model"] == {
+    stocked.write("carwash.toml", 'method = "hgbr"')
+    in_euros = listings(100, seed=2).assign(price=lambda cars: "€ " + cars["price"].astype(str))
+    assert stocked.run(stocked.write("b.csv", in_euros))["price_model"] == {
         "version": 1,
         "promoted": False,
     }
@@ -128,6 +130,7 @@ def test_rollback_restores_the_estimates_exactly_and_stays(stocked):
     assert "live, pinned" in stocked("models").out
     stocked("models", "resume")
     assert stocked.run(stocked.write("c.csv", listings(100, seed=3)))["price_model"] == {"version": 3, "promoted": True}
+    assert '"hgbr"' in stocked.value("SELECT bundle::text FROM models WHERE version = 3")
 
 
 def test_old_versions_are_pruned_but_keep_their_scores(stocked):

@@ -7,12 +7,12 @@ from carwash.db import report
 from carwash.db.connection import database
 from carwash.reporting.facts import valued
 from carwash.reporting.price_sections import best_deals
-from carwash.settings import load_settings
+from carwash.settings import Settings, load_settings
 
 
 def facts_of(site):
     with site.entered(), database(load_settings()).begin("default") as connection:
-        return report.read_facts(connection, "default", 48, running=False)
+        return report.read_facts(connection, Settings(), running=False)
 
 
 def page_of(site):

@@ -93,9 +93,9 @@ def upgrade() -> None:
         sa.Column("columns", postgresql.JSON(), server_default="[]", nullable=False),
         sa.Column("listings", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("pinned", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("refit_owed", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("needs", sa.Text(), nullable=True),
         sa.Column("unjudged_keys", postgresql.ARRAY(sa.BigInteger()), server_default="{}", nullable=False),
-        sa.Column("judged_through", sa.Integer(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -111,6 +111,8 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("live_since", sa.DateTime(timezone=True), nullable=True),
         sa.Column("seconds_live", sa.Double(), nullable=True),
+        sa.Column("through", sa.Integer(), nullable=False),
+        sa.Column("tainted", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("promoted", sa.Boolean(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("scores", postgresql.JSON(), nullable=True),

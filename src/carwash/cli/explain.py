@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from carwash.cli.console import Market, Source, plain, say, show_table, stored
+from carwash.columns import Catalogue
 from carwash.errors import UsageError
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ def explain(
     source: Source = None,
 ) -> None:
     """Show one listing's raw cells, repairs, valuation, price drivers and comparable listings."""
-    from carwash.columns import Column
     from carwash.db import batches, explaining, models, runs
     from carwash.settings import load_settings
 
@@ -34,7 +34,7 @@ def explain(
             raise UsageError(f"There is no listing `{listing}`. `carwash export clean -o clean.csv` lists them all.")
         if len(sources) > 1:
             raise UsageError(f"Several sources have a listing `{listing}`. Add --source with: {', '.join(sources)}.")
-        columns = {column["name"]: Column(**column) for column in runs.market_state(connection).columns}
+        columns = runs.stored_catalogue(connection)
         car = explaining.listing(connection, sources[0], listing, columns)
         repairs, prices, valuations = explaining.stored_about(connection, sources[0], listing)
         raw, row = explaining.newest_raw_row(connection, sources[0], listing), _known(car)[0]
@@ -58,10 +58,10 @@ def explain(
             "Repairs",
         )
         show_table(("seen", ">price"), ((price.observed_at, f"{price.price:,.0f}") for price in prices), "Prices")
-        _show_reasons(connection, models.live_bundle(connection), car)
+        _show_reasons(connection, models.live_bundle(connection), car, columns)
 
 
-def _show_reasons(connection: "Connection", bundle: "Bundle", car: "pd.DataFrame") -> None:
+def _show_reasons(connection: "Connection", bundle: "Bundle", car: "pd.DataFrame", columns: Catalogue) -> None:
     from carwash.db import explaining, models
 
     if bundle.pricer is None:
@@ -73,7 +73,7 @@ def _show_reasons(connection: "Connection", bundle: "Bundle", car: "pd.DataFrame
         ((name, plain(row.get(name))[:60], f"{math.expm1(effect):+.1%}") for name, effect in effects.items()),
         f"Main price drivers, by version {bundle.pricer.version}",
     )
-    candidates = explaining.comparable_candidates(connection, car.iloc[0], bundle.catalogue)
+    candidates = explaining.comparable_candidates(connection, car.iloc[0], columns)
     show_table(
         ("listing", "car", ">odometer", ">price", "last seen"),
         (

@@ -28,7 +28,7 @@ def report(
     settings = load_settings(market=market)
     with stored(settings) as connection:
         running = database(settings).is_running(settings.market)
-        facts = read_facts(connection, settings.market, settings.silent_hours, running)
+        facts = read_facts(connection, settings, running)
     output.write_text(render(facts), "utf-8")
     verdict = judge(facts)
     say(f"Can today's data and prices be trusted? {verdict.answer} {verdict.because}", STYLES[verdict.level])

@@ -69,14 +69,13 @@ def apply_changes(settings: "Settings") -> None:
 
     total = Summary()
     run_pipeline(settings, total, [], market=settings.market)
-    if total.rows_read or total.problems:
-        conclude(total)
+    conclude(total, quietly=not total.rows_read)
 
 
 def conclude(total: "Summary", quietly: bool = False) -> None:
     if not quietly:
         show_summary(total)
-    for message in (*total.problems, *total.silences):
+    for message in (*(total.notes if quietly else ()), *total.problems, *total.silences):
         say(message, "yellow", err)
     if total.problems:
         raise typer.Exit(NEEDS_ATTENTION)

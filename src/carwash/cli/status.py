@@ -45,7 +45,7 @@ def _show_market(connection: "Connection", settings: "Settings", running: bool) 
     accepted = [batch for batch in found if batch.state == "accepted"]
     attention = [f"Batch {b.id} ({batches.name_of(b)}) is held. {b.reason}" for b in found if b.state == "held"]
     attention += [f"Batch {b.id} was refused. {b.reason}" for b in batches.still_refused(found)]
-    attention += batches.silent_feeds(connection, settings.silent_hours)
+    attention += batches.silent_feeds(connection, settings)
     if state.pinned:
         attention.append("The models are pinned by a rollback. `carwash models resume` lets runs learn again.")
 
