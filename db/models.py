@@ -108,8 +108,8 @@ def roll_back(connection: Connection, version: int | None) -> int:
             raise UsageError(f"No usable version before {live.version} has another price model. See `carwash models`.")
     if version not in pricers:
         raise UsageError(
-            f"Version {version} never served, was pruned, learned from a withdrawn batch or no longer fits the columns. "
-            f"Choose one of: {', '.join(map(str, pricers))}."
+            f"Version {version} never served, was pruned, learned from a withdrawn batch or no longer fits "
+            f"the columns. Choose one of: {', '.join(map(str, pricers))}."
         )
     make_live(connection, version)
     connection.execute(update(market).values(pinned=True, needs=func.coalesce(market.c.needs, "rebuild")))

@@ -30,7 +30,7 @@ class Page(HTMLParser):
 def saying(make, text):
     """Facts in which everything that a feed can name is this text."""
     scores = {"metric": "share wrong", "error": 0.1, "baseline_error": 0.5}
-    imputer = StoredImputer(digest="", version=1, method="auto", inputs=[text], rows=9, through=1, **scores)
+    imputer = StoredImputer(digest="", version=1, method="auto", inputs=[text], cells=9, rows=9, through=1, **scores)
     cleaner = Cleaner(imputers={text: imputer}, skipped={"trim": text})
     cars = make.cars(make=[text, "Fiat"] * 100, trim=[text, None] * 100, listing_id=text, source=text)
     return make.facts(
