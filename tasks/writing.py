@@ -9,7 +9,7 @@ from carwash.history import History
 from carwash.jokes import without_joke_prices
 from carwash.parsing import vehicle_ids
 from carwash.repairs import imputed_columns, list_repairs
-from carwash.tasks.projection import read_history, unsent_columns
+from carwash.tasks.projection import read_history
 from carwash.tasks.step import Result, Step, step
 
 LISTING = pa.schema(
@@ -69,7 +69,7 @@ def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, p
 
     history = without_joke_prices(history, cleaner.load_rules(step.fetch))
     ids = history.listings
-    washed = cleaner.wash(history.values, step.fetch, unsent_columns(connection, ids["source"], columns))
+    washed = cleaner.wash(history.values, step.fetch, history.unsent())
     repairs = list_repairs(history, washed, cleaner)
     added = ids[["listing_id", "source", "first_seen", "last_seen"]].assign(
         vehicle_id=vehicle_ids(history.values, ids["source"] + "/" + ids["given_id"]),

@@ -34,8 +34,16 @@ class History:
     def as_last_sent(self) -> pd.DataFrame:
         """The values, with the gaps of each listing's newest row. A column that its file lacks is no gap."""
         blank = self.observations.values.isna().take(self.newest).reset_index(drop=True)
-        sent = {name: self.observations.raw(name).is_valid().to_numpy()[self.newest] for name in self.values}
-        return self.values.mask(blank & pd.DataFrame(sent))
+        return self.values.mask(blank & ~pd.DataFrame(self.unsent()))
+
+    def unsent(self) -> dict[str, NDArray[np.bool_]]:
+        """For each column, the listings whose newest file does not have it."""
+        sizes = [len(piece.values) for piece in self.observations.pieces]
+        piece_of = np.repeat(np.arange(len(sizes)), sizes)[self.newest]
+        return {
+            name: np.array([name not in piece.raw for piece in self.observations.pieces])[piece_of]
+            for name in self.values
+        }
 
     def raw(self, column: str, rows: Indices) -> pa.ChunkedArray:
         return self.observations.raw(column).take(self.origins[column][rows])

@@ -46,6 +46,13 @@ def test_a_sedan_has_no_bed_and_an_electric_car_no_cylinders(market, imputers):
         pd.testing.assert_frame_equal(filled[["bed_length", "cylinders"]], cars[["bed_length", "cylinders"]])
 
 
+def test_electric_cars_get_no_cylinders_even_where_some_sellers_gave_them_one(columns):
+    cars = pd.DataFrame({"fuel": ["Diesel", "Eléctrico"] * 60, "cylinders": [4.0, 1.0, 6.0, None] * 30})
+    cars.loc[0, "cylinders"] = None
+    filled = fill(cars, {"cylinders": TrainingTable(cars, {name: columns[name] for name in cars}).fit("cylinders")})
+    assert filled.fills["row"].tolist() == [0]
+
+
 def test_the_first_electric_car_of_a_market_gets_no_cylinders(market, columns):
     cars = market(200)
     imputer = TrainingTable(cars[cars.fuel != "electric"], columns).fit("cylinders")

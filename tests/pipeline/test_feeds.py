@@ -89,6 +89,11 @@ def test_a_file_of_prices_alone_is_no_drift_but_a_blanked_column_is(stocked):
     assert (summary["duplicates"], summary["drifted"]) == (300, ["fuel"])
 
 
+def test_a_column_that_a_file_lacks_is_filled_only_where_twins_settle_it(stocked):
+    stocked.run(stocked.write("a.csv", listings(20, seed=1).drop(columns=["engine", "odometer"])))
+    assert stocked.sql("SELECT count(engine), count(odometer) FROM clean WHERE listing_id LIKE '1-%'") == [(20, 0)]
+
+
 def test_markets_and_sources_stay_apart(site):
     for folder, price in (("de/mobile", 4200), ("de/autoscout", 4300), ("UK", 3500)):
         file = site.write(f"inbox/{folder}/cars.csv", HEADER + f"7,Fiat,Panda,2015,80000,{price}\n")

@@ -8,6 +8,8 @@ import pandas as pd
 
 from carwash.columns import Catalogue, Column
 from carwash.imputing.views import MISSING, Array, Coder, Rows, Sheet, View
+from carwash.parsing.headers import TOPICS, topic_of
+from carwash.parsing.vocabulary import entries, load
 
 LEAST_KNOWN_SHARE = 0.05
 FEW_CELLS = 10
@@ -26,9 +28,9 @@ _NEVER = {
     "text": "free text is never invented",
     "date": "dates are never invented",
 }
-# What holds even in a market that has not yet seen an electric car.
-_COMBUSTION = re.compile(r"cylinder|displacement|engine_?(size|volume|capacity|cc)|fuel_?tank")
-_ELECTRIC = (b"bev", b"electric", b"electrique", b"elektro", b"ev")
+# What holds in a market that has not yet seen an electric car, and in one whose sellers give some of them cylinders.
+_COMBUSTION = re.compile(r"cylinder|displacement|tank")
+_ELECTRIC = sorted(word.encode() for word in entries(load("values")["only_electric"]))
 
 
 def why_not_imputed(frame: pd.DataFrame, column: Column) -> str | None:
@@ -81,11 +83,10 @@ def find_absences(sheet: Sheet, columns: Catalogue, target: str) -> list[Absence
     # A few of many models without the field are merely ones that a source knows little about.
     absences = [_lacking(k.coder, k.lacks) for k in kinds if k.explained and len(k.coder.vocabulary) <= MOST_KINDS]
     for kind in kinds:
-        if "fuel" in kind.coder.view.column and _COMBUSTION.search(target):
+        of_engines = TOPICS[topic_of(target)].zero == "electric" or _COMBUSTION.search(target)
+        if of_engines and topic_of(kind.coder.view.column) == "fuel":
             electric = Coder(kind.coder.view, np.array(_ELECTRIC))
-            absence = _lacking(electric, np.arange(electric.size) % 2 == 1)
-            if not known[absence.covers(rows)].any():
-                absences.append(absence)
+            absences.append(_lacking(electric, np.arange(electric.size) % 2 == 1))
     covered = np.any([absence.covers(rows) for absence in absences], axis=0)
     for kind in kinds:
         if covered.any() and kind.coder.view.column in ("make", "model"):
