@@ -105,7 +105,7 @@ def against_textbook(bench: Bench, name: str, path: Path, held_out: Path, with_t
         seconds, estimates["textbook"] = float(theirs.output), np.load(f"{held_out}.npy")
         result += f"; textbook {seconds:.0f} s, {theirs.gigabytes:.1f} GB: {seconds / ours.seconds:.1f} times as fast"
     show(f"First run, {bench.rows:,} {name} rows", result)
-    price = pd.to_numeric(pd.read_csv(held_out, usecols=["price"])["price"], errors="coerce")
+    price = pd.to_numeric(pd.read_csv(held_out, usecols=["price"], dtype=str)["price"], errors="coerce")
     sane = price.between(price.median() / 30, price.median() * 100).to_numpy()
     errors = {who: np.abs(np.log(np.maximum(e[sane], 1) / price[sane])).mean() for who, e in estimates.items()}
     show("Its mean absolute log error on held-out cars", ", ".join(f"{who} {e:.4f}" for who, e in errors.items()))
