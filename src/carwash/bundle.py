@@ -4,6 +4,7 @@ A bundle is small and immutable. Versions share the parts that did not change, a
 row needs it.
 """
 
+import atexit
 import json
 import threading
 from collections import OrderedDict
@@ -30,6 +31,7 @@ PARTS_KEPT_LOADED = 400
 
 _loaded: OrderedDict[str, Any] = OrderedDict()
 _loading = threading.Lock()
+atexit.register(_loaded.clear)  # XGBoost cannot free a model once the interpreter has taken its library apart
 
 
 def _load(digest: str, fetch: Fetch, decode: Callable[[bytes], Part]) -> Part:
