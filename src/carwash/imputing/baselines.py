@@ -51,7 +51,10 @@ class Knn:
 
 
 def fit_iterative(task: Task) -> tuple[Model, Guesses]:
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    import sklearn.impute
+
+    if "IterativeImputer" not in vars(sklearn.impute):  # experimental before scikit-learn 1.10
+        import sklearn.experimental.enable_iterative_imputer
     from sklearn.impute import IterativeImputer
 
     encoding, unit = Encoding.fit(task.rows, task.views), float(task.truth.std()) or 1.0

@@ -158,7 +158,7 @@ def _dates(texts: pa.Array, missing: Mask, reading: Reading, notes: Notes, of_ca
         impossible = (stamps < np.datetime64(str(FIRST_CAR))) | (stamps >= latest)
         notes.add(impossible, "invalid", "an impossible date")
         notes.add(zero, "missing", "a program's empty date")
-        stamps[zero | impossible] = np.datetime64("NaT")
+        stamps[zero | impossible] = np.datetime64("NaT", "us")
     return stamps
 
 

@@ -86,7 +86,7 @@ def could_be_date(texts: pa.Array) -> NDArray[np.bool_]:
 
 def read_dates(texts: pa.Array, order: DateOrder | None) -> Stamps:
     """Read the trimmed texts of a date column, in which a plain number is a date too."""
-    stamps = np.full(len(texts), np.datetime64("NaT"), "datetime64[us]")
+    stamps = np.full(len(texts), np.datetime64("NaT", "us"))
     iso = is_iso(texts)
     if iso.any():
         read = pd.to_datetime(texts.filter(iso).to_numpy(False), format="ISO8601", errors="coerce", utc=True)

@@ -145,11 +145,13 @@ def _hash_meanings(texts: pa.Array, reading: Reading) -> Hashes:
 
 def _observed_at(cells: Sequence[pa.Array], layout: Layout, rows: int) -> NDArray[np.datetime64]:
     if layout.observed_at is None:
-        return np.full(rows, np.datetime64("NaT"), "datetime64[us]")
+        return np.full(rows, np.datetime64("NaT", "us"), "datetime64[us]")
     texts, codes = distinct(cells[layout.observed_at.position])
     stamps = read_dates(trim(texts), layout.observed_at.date_order)
     # A crawl date in the far future would win over every real one.
-    stamps[(stamps < np.datetime64("1990")) | (stamps >= np.datetime64(str(this_year() + 2)))] = np.datetime64("NaT")
+    stamps[(stamps < np.datetime64("1990")) | (stamps >= np.datetime64(str(this_year() + 2)))] = np.datetime64(
+        "NaT", "us"
+    )
     return stamps[codes]
 
 

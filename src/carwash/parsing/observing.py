@@ -179,7 +179,7 @@ def _converts(unit: str, column: Column) -> bool:
 
 def _empty(kind: Kind, rows: int) -> Any:
     if kind in ("number", "date"):
-        return np.full(rows, np.nan if kind == "number" else np.datetime64("NaT"), DTYPES[kind])
+        return np.full(rows, np.nan if kind == "number" else np.datetime64("NaT", "us"), DTYPES[kind])
     return pa.nulls(rows, pa.bool_() if kind == "boolean" else pa.string())
 
 

@@ -132,7 +132,7 @@ class Design:
         )
 
     def _support(self, encoded: Encoded, trained_on: Array) -> Array:
-        counts = np.append(self.counts, 0).astype(np.float32)  # an unknown label is -1, and so finds the 0
+        counts = np.pad(self.counts, (0, 1)).astype(np.float32)  # an unknown label is -1, and so finds the 0
         return np.asarray(np.maximum(counts[encoded.labels] - trained_on[:, None], 0))
 
     def state(self) -> list[Any]:
