@@ -112,7 +112,7 @@ def gate(training: Training, challenger: Valuer, live: Valuer | None) -> Decisio
     new, old = (np.minimum(np.abs(np.log(estimates) - log_prices(cars)), _WORST_ERROR) for estimates in (ours, theirs))
 
     def compared(where: str, rows: Array) -> str:
-        return f"on {where}: an error of {new[rows].mean():.1%} against {old[rows].mean():.1%} ({rows.sum():,} cars)"
+        return f"on {where}: mean error {new[rows].mean():.1%} against {old[rows].mean():.1%} ({rows.sum():,} cars)"
 
     is_newest = np.arange(len(cars)) < count
     if _is_worse(new[is_newest], old[is_newest], *_OVERALL):
