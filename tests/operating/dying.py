@@ -6,6 +6,7 @@ Usage: python dying.py STEP run|database|server|everything ARGUMENT...
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -33,7 +34,8 @@ def strike(connection, cursor, statement, parameters, *_):
             child for child in psutil.Process().children() if "carwash.deployments.server_process" in child.cmdline()
         ]
     for process in doomed:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # a backend may have just ended
+            process.kill()
     if victim in ("run", "everything"):
         os.kill(os.getpid(), signal.SIGKILL)
 

@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -86,8 +87,12 @@ def test_files_start_runs_and_the_server_is_safe(alone, webhook):
     foreign = httpx.get(f"{served.address}/api/health", headers={"Origin": "https://elsewhere.example"})
     assert "access-control-allow-origin" not in foreign.headers
     assert stat.S_IMODE(served.password_file.stat().st_mode) == 0o600
-    family = psutil.Process(served.process.pid).children(recursive=True)
-    sockets = [found for process in family if process.is_running() for found in process.net_connections("tcp")]
+    sockets = []
+    for process in psutil.Process(served.process.pid).children(recursive=True):
+        with suppress(psutil.Error):  # the database's backends come and go
+            sockets += process.net_connections("tcp")
+            if "carwash.deployments.server_process" in process.cmdline():
+                server = process
     assert {found.laddr.ip for found in sockets if found.status == "LISTEN"} == {"127.0.0.1"}
 
     wait_for(lambda: served.runs("on-arrival"))
@@ -96,7 +101,7 @@ def test_files_start_runs_and_the_server_is_safe(alone, webhook):
     assert "already running" in alone("serve", status=2).err
 
     # The next file meets a server that has just been killed.
-    next(process for process in family if "carwash.deployments.server_process" in process.cmdline()).kill()
+    server.kill()
     wait_for(lambda: "started again" in served.process.said().err)
     alone.write("inbox/empty.csv", "")
     alone.write("inbox/late.csv", listings(5, seed=1))
