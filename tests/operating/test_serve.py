@@ -32,8 +32,13 @@ class Served:
 
     def api(self, path, body=None):
         method = "GET" if body is None else "POST"
-        answer = httpx.request(method, f"{self.address}/api{path}", json=body, headers=self.headers, timeout=60)
-        return answer.raise_for_status().json()
+
+        def answered():
+            answer = httpx.request(method, f"{self.address}/api{path}", json=body, headers=self.headers, timeout=60)
+            # 503 asks a client to try again, as Prefect's own does, while the server's database is busy.
+            return answer if answer.status_code != 503 else None
+
+        return wait_for(answered).raise_for_status().json()
 
     def runs(self, name, state="Completed"):
         return [
