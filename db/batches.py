@@ -93,6 +93,10 @@ def recognised_fields(connection: Connection) -> list[tuple[str, str]]:
     ]
 
 
+def held_notice(batch: Record, reason: str) -> str:
+    return f"Batch {batch.id} ({name_of(batch)}) is held. {reason}"
+
+
 def name_of(batch: Record) -> str:
     file: str = batch.path.rsplit("/", 1)[-1]
     return f"{file} ({batch.part})" if batch.part else file

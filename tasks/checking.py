@@ -30,7 +30,7 @@ def _new_rows(step: Step) -> tuple[History, pd.DataFrame] | None:
 
 @step("Detect dirty columns")
 def detect_dirt(step: Step) -> Result:
-    """Counts the missing and invalid cells of each column, and the repeated rows, in a sample of the new rows."""
+    """Counts the missing and invalid cells of each column, in a sample of the new rows."""
     if not (new := _new_rows(step)):
         return {"gaps": []}
     history, frame = new

@@ -35,9 +35,7 @@ def report(market: str, run_ids: list[int], watch_feeds: bool) -> Result:
         for run_id in run_ids:
             _leave_artifacts(connection, market, runs.get_run(connection, run_id))
         pricer = models.live_bundle(connection).pricer
-        held = [
-            f"Batch {b.id} ({batches.name_of(b)}) is held. {b.reason}" for b in batches.list_batches(connection, "held")
-        ]
+        held = [batches.held_notice(b, b.reason) for b in batches.list_batches(connection, "held")]
         silences = (
             batches.silent_feeds(connection, load_settings()) if watch_feeds and deployment.name != "on-arrival" else []
         )

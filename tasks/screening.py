@@ -52,7 +52,7 @@ def recognise_fields(step: Step) -> Result:
 
 def _hold(step: Step, batch: Record, reason: str) -> Result:
     batches.set_batch(step.connection, batch.id, state="held", reason=reason)
-    message = f"Batch {batch.id} ({batches.name_of(batch)}) is held. {reason}"
+    message = batches.held_notice(batch, reason)
     step.warn(message)
     return {"rows": batch.rows_read, "message": message}
 

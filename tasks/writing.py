@@ -75,6 +75,7 @@ def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, p
         vehicle_id=vehicle_ids(history.values, ids["source"] + "/" + ids["given_id"]),
         imputed_columns=imputed_columns(washed.fills, len(ids)),
     )
+    # A listing that has had nothing but a joke price has no history.
     jokes = history.values["price"].where(washed.frame["price"].isna()).to_numpy()
     prices = history.prices[history.prices["price"].to_numpy() != jokes[history.prices["row"]]]
 

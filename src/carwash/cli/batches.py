@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from carwash.cli.console import Market, say, show_table, stored
-from carwash.cli.run import apply_changes
+from carwash.cli.run import changing_by_hand
 
 app = typer.Typer()
 BatchIds = Annotated[list[int], typer.Argument(help="As `carwash batches` lists them.")]
@@ -46,15 +46,10 @@ def withdraw(context: typer.Context, batch: BatchIds, market: Market = None) -> 
 
 
 def _change(batch_ids: list[int], market: str | None, change: Literal["release", "withdraw"]) -> None:
-    from carwash.db import batches, runs
-    from carwash.db.connection import database
+    from carwash.db import batches
     from carwash.settings import load_settings
 
-    settings = load_settings(market=market)
-    with stored(settings) as connection, database(settings).exclusive(settings.market):
+    with changing_by_hand(load_settings(market=market)) as connection:
         for batch_id in dict.fromkeys(batch_ids):
             (batches.release if change == "release" else batches.withdraw)(connection, batch_id)
-        runs.abandon_unfinished_run(connection)  # it may have died of this very batch
-        connection.commit()
-    apply_changes(settings)
     say(f"{'Released' if change == 'release' else 'Withdrawn'}: batch {', '.join(map(str, batch_ids))}.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from carwash.cli.console import Market, say, show_table, stored
-from carwash.cli.run import apply_changes
+from carwash.cli.run import changing_by_hand
 
 app = typer.Typer()
 
@@ -57,16 +57,11 @@ def rollback(
     market: Market = None,
 ) -> None:
     """Go back to an earlier version, with its own imputers, and keep it until `models resume`."""
-    from carwash.db import models, runs
-    from carwash.db.connection import database
+    from carwash.db import models
     from carwash.settings import load_settings
 
-    settings = load_settings(market=market or context.obj)
-    with stored(settings) as connection, database(settings).exclusive(settings.market):
-        runs.abandon_unfinished_run(connection)
+    with changing_by_hand(load_settings(market=market or context.obj)) as connection:
         chosen = models.roll_back(connection, version)
-        connection.commit()
-    apply_changes(settings)
     say(f"Version {chosen} is live and pinned. Runs learn nothing until `carwash models resume`.")
 
 

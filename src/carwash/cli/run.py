@@ -3,16 +3,19 @@
 import json
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from carwash.cli.console import NEEDS_ATTENTION, Market, Source, err, out, progress_bar, say, show_table
+from carwash.cli.console import NEEDS_ATTENTION, Market, Source, err, out, progress_bar, say, show_table, stored
 from carwash.errors import UsageError
 
 if TYPE_CHECKING:
+    from carwash.db.handles import Connection
     from carwash.settings import Settings
     from carwash.summary import Summary
 
@@ -63,10 +66,17 @@ def run_pipeline(settings: "Settings", total: "Summary", paths: list[Path] | Non
         pipeline.run(total, paths, **parameters)
 
 
-def apply_changes(settings: "Settings") -> None:
-    """Runs the pipeline on what is stored, after a batch or the live version was changed by hand."""
+@contextmanager
+def changing_by_hand(settings: "Settings") -> Iterator["Connection"]:
+    """A transaction between runs, to change a batch or the live version. The pipeline then applies the change."""
+    from carwash.db import runs
+    from carwash.db.connection import database
     from carwash.summary import Summary
 
+    with stored(settings) as connection, database(settings).exclusive(settings.market):
+        yield connection
+        runs.abandon_unfinished_run(connection)  # it may have died of what was just changed
+        connection.commit()
     total = Summary()
     run_pipeline(settings, total, [], market=settings.market)
     conclude(total, quietly=not total.rows_read)

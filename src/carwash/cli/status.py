@@ -43,7 +43,7 @@ def _show_market(connection: "Connection", settings: "Settings", running: bool) 
     found, last, state = batches.list_batches(connection), runs.last_run(connection), runs.market_state(connection)
     live, bundle = models.live_version(connection), models.live_bundle(connection)
     accepted = [batch for batch in found if batch.state == "accepted"]
-    attention = [f"Batch {b.id} ({batches.name_of(b)}) is held. {b.reason}" for b in found if b.state == "held"]
+    attention = [batches.held_notice(b, b.reason) for b in found if b.state == "held"]
     attention += [f"Batch {b.id} was refused. {b.reason}" for b in batches.still_refused(found)]
     attention += batches.silent_feeds(connection, settings)
     if state.pinned:
