@@ -154,8 +154,31 @@ def test_encodings(read, encoding, cell):
     assert read(f"id;note\n1;{cell}\n".encode(encoding)).rows == [["1", cell]]
 
 
-def test_other_code_pages_are_named(read):
-    assert read("miasto;cena\nŁódź;12 zł\n".encode("cp1250"), encoding="cp1250").rows == [["Łódź", "12 zł"]]
+@pytest.mark.parametrize("cell", ["£5000", "1ère main", "Coruña", "Doblò", "½ ton", "Tromsø"])
+@pytest.mark.parametrize("make", ["Ford", "Škoda"])
+def test_one_western_letter_among_numbers(read, make, cell):
+    assert (
+        read(("make,year,note\n" + f"{make},2015,ok\n" * 200 + f"Fiat,2016,{cell}\n").encode("cp1252")).rows[-1][2]
+        == cell
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Marka;Miejscowość;Cena\nŠkoda;Łódź;12 900 zł\nOpel;Gdańsk;8 500 zł"),
+        ("cp1250", "Značka;Město;Barva\nŠkoda;Plzeň;Černá\nFord;České Budějovice;Bílá"),
+        ("cp1251", "Марка;Город;Цена\nLada;Москва;350000"),
+        ("cp1254", "Marka;Yıl;İl;Renk\nFiat;2018;Muğla;Kırmızı\nOpel;2012;Eskişehir;Gümüş"),
+    ],
+)
+def test_other_code_pages(read, encoding, text):
+    table = read(text.encode(encoding))
+    assert [list(table.header), *table.rows] == [line.split(";") for line in text.splitlines()]
+
+
+def test_an_encoding_may_be_named(read):
+    assert read("πόλη;τιμή\nΑθήνα;12\n".encode("cp1253"), encoding="cp1253").rows == [["Αθήνα", "12"]]
     with pytest.raises(UsageError, match="not an encoding"):
         read("a\n1\n", encoding="polish")
 

@@ -1,4 +1,4 @@
-"""A stream of bytes as blocks of UTF-8. charset-normalizer names the encoding."""
+"""A stream of bytes as blocks of UTF-8. chardet names the encoding."""
 
 import codecs
 import re
@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from typing import IO
 
 BLOCK_BYTES = 4 << 20
-SAMPLE_BYTES = 2 << 10
+SAMPLE_BYTES = 8 << 10  # short, so that a damaged byte further down does not rule out UTF-8
 
-# The library strikes out those that do not fit, and the first that is left wins. Its own ranking is made for prose: it
-# takes Western listings for Baltic or Chinese text, and cannot tell Polish from French. Hence one code page, and the
-# `encoding` argument for the others.
-PREFERENCE = {"utf_8": 0, "utf_32": 1, "utf_16": 1, "cp1252": 2, "latin_1": 3, "utf_16_le": 4, "utf_16_be": 4}
-MAX_CHAOS = 2.0  # the library's measure: untidy cells stay under 1, and UTF-16 taken for single bytes is near 4
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Weights on chardet's scores, which are made for prose. Unweighted, a lone £ among numbers is a Polish Ł.
+_CODE_PAGES = {"cp1252": 1.5, "iso8859-1": 1.5, "cp1250": 1, "cp1251": 1, "cp1254": 1}
+_SKODA = re.compile(rb"\x8akoda", re.IGNORECASE)  # sold everywhere, but Czech to chardet; a € sign takes no side
 
 
 def utf8_blocks(file: IO[bytes], encoding: str | None = None) -> Iterator[bytes]:
@@ -33,23 +32,16 @@ def utf8_blocks(file: IO[bytes], encoding: str | None = None) -> Iterator[bytes]
 
 
 def _encoding_of(block: bytes) -> str:
-    from charset_normalizer import from_bytes
+    from chardet import detect_all
 
-    # The sample starts near the first byte that is not ASCII, and splits no character in any of the encodings.
     first = re.search(rb"[\x80-\xff]", block)
-    start = max(0, first.start() - 256) // 4 * 4 if first else 0
-    end = start + SAMPLE_BYTES
-    if end < len(block) or len(block) == BLOCK_BYTES:
-        end = min(end, len(block))
-        end = next((cut for cut in range(end, start, -4) if block[cut - 2 : cut].isascii()), end)
-    matches = from_bytes(
-        block[start:end],
-        steps=1,
-        chunk_size=SAMPLE_BYTES,
-        threshold=MAX_CHAOS,
-        cp_isolation=list(PREFERENCE),
-        preemptive_behaviour=False,
-        enable_fallback=False,
+    start = max(0, first.start() - 256) // 4 * 4 if first else 0  # at a character's start, also in UTF-16
+    guesses = detect_all(
+        _SKODA.sub(b" \x80 ", block[start : start + SAMPLE_BYTES]),
+        include_encodings=[*_UNICODE, *_CODE_PAGES],
+        ignore_threshold=True,
+        prefer_superset=True,
+        compat_names=False,
     )
-    fits = [(PREFERENCE[name], match.chaos, name) for match in matches for name in match.could_be_from_charset]
-    return min(fits)[2] if fits else "utf_8"
+    best = max(guesses, key=lambda guess: guess["confidence"] * _CODE_PAGES.get(guess["encoding"] or "", 1))
+    return best["encoding"] or "cp1252"  # chardet takes text with stray NUL bytes for no text
