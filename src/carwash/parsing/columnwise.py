@@ -18,7 +18,7 @@ from carwash.parsing.evidence import FALSE, FALSE_LETTERS, TRUE, TRUE_LETTERS
 from carwash.parsing.headers import TOPICS
 from carwash.parsing.layout import Reading
 from carwash.parsing.names import as_vins, known_make, split_name
-from carwash.parsing.numbers import Numbers, read_numbers
+from carwash.parsing.numbers import Numbers, Style, read_numbers
 from carwash.parsing.text import (
     Codes,
     Floats,
@@ -40,6 +40,9 @@ _OVERFLOWS = (2**31 - 1, -(2**31), 2**32 - 1, 2.0**63, -(2.0**63), -999, -9999, 
 _NINES = (999_999, 9_999_999, 99_999_999, 999_999_999)
 _KEYBOARD = (1_111_111, 11_111_111, 111_111_111, 1_234_567, 12_345_678, 123_456_789, 1_234_567_890, 987_654_321)
 _JOKE_PRICES = (123, 1234, 123_456, 1_111_111_111, 9_999_999_999 % 2**32, 9_999_999_999, *_KEYBOARD, *_NINES[2:])
+_WHOLE = r"(\d{1,3}(?:[.,'’\s]\d{3})+|\d{1,7})"
+_BAND = re.compile(rf"{_WHOLE}[^\d/]{{1,8}}?{_WHOLE}(\s?\D*)")
+_WIDEST_BAND = 50_000
 _JOINT = re.compile("[-_]")
 _BOOLEANS = pa.array([*TRUE, *TRUE_LETTERS, "1", "1.0", *FALSE, *FALSE_LETTERS, "0", "0.0"])
 _TRUES = len(TRUE) + len(TRUE_LETTERS) + 2
@@ -168,7 +171,13 @@ def _numbers(
     topic = TOPICS[reading.topic]
     dimensions = topic.dimensions or ((dimension_of(column.unit),) if column.unit else ())
     numbers = read_numbers(texts, reading.decimal_mark, dimensions)
+    if reading.topic == "odometer" and (bounds := numbers.where("bound")).any():
+        middles = pa.array([_middle_of_band(text) for text in texts.filter(bounds).to_pylist()])
+        numbers = read_numbers(pc.replace_with_mask(texts, pa.array(bounds), middles), reading.decimal_mark, dimensions)
+        notes.add(bounds & ~np.isnan(numbers.values), "converted", "the middle of this range")
     values = numbers.values.copy()
+    if reading.scale != 1:
+        values = np.where(numbers.multiplied, values, np.round(values * reading.scale, 4))
     if reading.unit == "mil":  # here "mil" is the Scandinavian mile, not a thousand
         values[as_mask(pc.ends_with(texts, "mil"))] /= 1000
     if reading.topic == "year":
@@ -207,6 +216,15 @@ def _numbers(
     return Typed(values, notes, strays)
 
 
+def _middle_of_band(text: str) -> str:
+    """Some sites know an odometer only as a band, such as "120 000 - 129 999 km"."""
+    if band := _BAND.fullmatch(text):
+        low, high = (int(re.sub(r"\D", "", end)) for end in band.group(1, 2))
+        if (low == 0 or low >= 1000) and 1000 <= high - low + 1 <= _WIDEST_BAND + 1:
+            return f"{round((low + high) / 2, -1):.0f}{band[3]}"
+    return text
+
+
 def _years(texts: pa.Array, values: Floats, reading: Reading) -> Floats:
     """Years also from dates, from "2015/2016" and from the head of a name."""
     if reading.short_years:
@@ -221,10 +239,17 @@ def _years(texts: pa.Array, values: Floats, reading: Reading) -> Floats:
     if reading.part == "year":
         heads = matches(texts, r"^(?:19|20)\d\d \pL")
         values[heads] = pc.cast(pc.utf8_slice_codeunits(texts.filter(heads), 0, 4), pa.float64()).to_numpy()
-    spans = pc.extract_regex(texts, r"^(?P<year>(?:19|20)\d\d)(?: ?[-/] ?(?:19|20)\d\d| \(.*\))$").field("year")
-    has_span = np.isnan(values) & (lengths(spans.fill_null("")) > 0)
-    values[has_span] = pc.cast(spans.filter(has_span), pa.float64()).to_numpy()
+    unread = np.isnan(values)
+    values[unread] = [_first_year(text) for text in texts.filter(unread).to_pylist()]
     return values
+
+
+def _first_year(text: str) -> float:
+    """The year in "2015/2016", "2015/65", "MY2015" or "2015r.", and the first of two in a row, as in "19/20"."""
+    if whole := re.fullmatch(r"(?:MY ?)?((?:19|20)\d\d)(?: ?[-/] ?(?:19|20)?\d\d| \(.*\)|[rг年년]\.?)?", text):
+        return int(whole[1])
+    short = re.fullmatch(r"(\d\d)/(\d\d)", text)
+    return dates.full_year(short[1]) if short and int(short[2]) - int(short[1]) in (0, 1) else np.nan
 
 
 def _units_of(numbers: Numbers, values: Floats, reading: Reading, row_units: pa.Array | None) -> dict[str, Mask]:
@@ -249,6 +274,9 @@ def _units_of(numbers: Numbers, values: Floats, reading: Reading, row_units: pa.
         assign("cc", bare & (values >= 400))
     if reading.unit:
         assign(reading.unit, bare.copy())
+    if reading.topic == "engine_size" and "cc" in found:  # "1.6 cc", and "1.598 cc" among fractions
+        assign("l", found["cc"] & (numbers.styles != Style.SILENT) & (values < LITRES_BELOW))
+        found["cc"] = found["cc"] & ~found["l"]
     return found
 
 

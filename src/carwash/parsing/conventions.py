@@ -82,6 +82,8 @@ class Conventions:
         doubtful = styles >= Style.DOUBTFUL_DOT
         is_sum = role in ("price", "money") or (unit is not None and UNITS[unit].dimension == MONEY)
         is_whole = TOPICS[topic].grouped or topic == "weight" or is_sum
+        if headers.scale_in(sample.header) > 1 and topic in ("price", "odometer"):
+            return own or self._options.decimal_mark
         if unit in _SMALL_UNITS and _mark_votes(sample).total() <= sample.filled / 100:
             return None
         if is_whole and (self._of_cars or not own):
@@ -124,6 +126,8 @@ class Conventions:
             return unit.name
         if topic and not dimensions:  # years and doors have no unit
             return None
+        if topic == "odometer" and sample.median >= 1e6 and sample.share(matches(sample.texts, "mil$")) > 0.5:
+            return "mil"  # "18 500 mil" is in Scandinavian miles; "98 mil" is Spanish for thousands
         written = sample.units(dimensions)
         ranked = sorted(written, key=lambda name: (-written[name], name))
         in_header = headers.unit_in(sample.header, dimensions or (_ALL_DIMENSIONS if written else ()))

@@ -41,9 +41,12 @@ def _month_spellings() -> dict[str, int]:
 
 
 MONTHS = _month_spellings()
-_IGNORED = folded(load("values")["date_fillers"]) | {
-    day[:size] for day in folded(load("values")["weekdays"]) for size in (2, 3, 4, len(day))
-}
+_LABELS = folded(load("values")["date_labels"])
+_IGNORED = (
+    _LABELS
+    | folded(load("values")["date_fillers"])
+    | {day[:size] for day in folded(load("values")["weekdays"]) for size in (2, 3, 4, len(day))}
+)
 
 
 @dataclass(frozen=True)
@@ -133,9 +136,12 @@ def spell(text: str) -> Spelled:
     months = [MONTHS[token] for token in tokens if token in MONTHS]
     if not all(token.isdecimal() or token in MONTHS or token in _IGNORED for token in tokens):
         return _NO_DATE
-    if not months:  # a weekday before the digits
+    if not months:  # a weekday or a label beside the digits: "EZ 03/2016", "Bj. 2011"
+        if not _LABELS.isdisjoint(tokens) and len(numbers) == 1 and (year_only := date_of_number(numbers[0])):
+            return Spelled(year_only, year_only)
         inner = _NUMERIC.search(text)
-        return _from_digits(inner[1], inner[3], inner[4], inner[2], time) if inner and inner[4] else _NO_DATE
+        is_date = inner and (inner[4] or not _LABELS.isdisjoint(tokens))
+        return _from_digits(inner[1], inner[3], inner[4], inner[2], time) if inner and is_date else _NO_DATE
     if len(numbers) == 2:
         year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
     elif len(numbers) == 1 and (len(numbers[0]) == 4 or tokens[0] in MONTHS):  # "04-May" has no year

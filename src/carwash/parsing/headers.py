@@ -10,12 +10,13 @@ from typing import Any, Literal
 
 from carwash.columns import Kind, Role
 from carwash.parsing import units
-from carwash.parsing.vocabulary import entries, fold, folded, load
+from carwash.parsing.vocabulary import entries, factors, fold, folded, load
 
 MAX_NAME_BYTES = 63  # Postgres cuts longer names
 SURE, LIKELY, WEAK = 0, 1, 2  # how firmly a header names a field
 
 _FILLERS = folded(load("fields")["fillers"])
+_SCALES = factors("header_multipliers")
 _CAMEL_HUMP = re.compile(
     r"(?<=[a-zß-ÿ])(?!Wh?(?![a-z]))(?=[A-Z])|(?<=[A-Z][A-Z0-9])(?=[A-Z][a-z]{2})"
 )  # kW is one word
@@ -67,7 +68,7 @@ def fit_name(name: str) -> str:
 
 
 def _without_fillers(words: tuple[str, ...]) -> str:
-    return "".join(word for word in words if word not in _FILLERS)
+    return "".join(word for word in words if word not in _FILLERS and word not in _SCALES)
 
 
 def _keys(header: str) -> Iterator[str]:
@@ -165,6 +166,11 @@ def role_of(header: str) -> Role:
         return "attribute"
     roles: tuple[Role, ...] = ("claim", "money", "location", "advert")
     return next((role for role in roles if mentions(header, role)), "attribute")
+
+
+def scale_in(header: str) -> float:
+    """The factor that a header gives, as in `Price (k€)` or `priceCents`."""
+    return next((_SCALES[word] for word in words_of(header) if word in _SCALES), 1)
 
 
 def unit_in(header: str, dimensions: tuple[str, ...]) -> str | None:

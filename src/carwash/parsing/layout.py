@@ -66,6 +66,7 @@ class Reading:
     part: Part = "whole"
     topic: str | None = None
     unit: str | None = None  # of numbers that have none
+    scale: float = 1  # of numbers that have no multiplier, under a header such as `price_in_thousands`
     unit_position: int | None = None  # a column that gives each row's unit
     decimal_mark: DecimalMark | None = "."  # decides 1.234 and 1,234 only; with None both are thousands
     date_order: DateOrder | None = None

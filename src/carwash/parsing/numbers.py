@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from carwash.parsing.layout import DecimalMark
 from carwash.parsing.text import Codes, Floats, Mask, as_mask, distinct, lengths, matches, tidy, with_ascii_digits
-from carwash.parsing.units import MONEY, UNIT_PATTERN, Unit, unit_spelled
-from carwash.parsing.vocabulary import fold, folded, load
+from carwash.parsing.units import LEADING_SIGNS, MONEY, UNIT_PATTERN, Unit, unit_spelled
+from carwash.parsing.vocabulary import factors, fold, folded, load
 
 
 def _either(words: frozenset[str]) -> str:
@@ -26,12 +26,14 @@ def _either(words: frozenset[str]) -> str:
 
 
 _WORDS = {name: folded(listed) for name, listed in load("values")["around_numbers"].items()}
-_MULTIPLIERS = {word: float(size) for size, words in load("values")["multipliers"].items() for word in folded(words)}
-_MULTIPLIER = re.compile(rf"({_either(frozenset(_MULTIPLIERS))})(?![a-z/])\.?")
-_ABOUT = re.compile(rf"^(?:{_either(_WORDS['about'])})(?![a-z$])\.?")
+_MULTIPLIERS, _MONEY_MULTIPLIERS = factors("multipliers"), factors("money_multipliers")
+_MULTIPLIER = re.compile(rf"({_either(frozenset(_MULTIPLIERS))})(?:(?=km)|(?![a-z/]))\.?")
+_MONEY_MULTIPLIER = re.compile(rf"({_either(frozenset(_MONEY_MULTIPLIERS))})(?![a-z/]|\.[a-z])\.?")
+_ABOUT = re.compile(rf"^(?:(?:{_either(_WORDS['about'])})(?![a-z$])[.: ]*)+")
+_COUNTED = re.compile(rf"[- ]*(?:{_either(_WORDS['counted'])})(?![a-z])")
 _RANGE = re.compile(rf"(?:{_either(_WORDS['ranges'])}) ?\D?\d|(?:{_either(_WORDS['open_ends'])})$")
 _INSTALMENT = re.compile(rf"\b(?:{_either(_WORDS['instalments'])})\b")
-_NO_CENTS = re.compile(r"^(?:[.,:][-–—]+\d?|/-|[.,]$)")  # a digit after the dash is a footnote mark
+_NO_CENTS = re.compile(r"^(?:[.,:][-–—=]+\d?|/-|[.,]$)")  # a digit after the dash is a footnote mark
 _AT_SPEED = re.compile(r"@|(?:at|bei|a) ?\d|/? ?\(?[\d,.~ -]+rpm")
 _ASIDES = re.compile(r"\([^()]*\)|[*¹²³]+")
 _RESTATED = re.compile(rf"\d[\d.,]* ?(?:{UNIT_PATTERN.pattern})")
@@ -95,6 +97,10 @@ class Numbers:
         return np.array([affix.detail is not None for affix in self.affixes])[self.codes]
 
     @property
+    def multiplied(self) -> Mask:
+        return np.array([abs(affix.factor) != 1 for affix in self.affixes])[self.codes]
+
+    @property
     def units(self) -> list[str]:
         return sorted({affix.unit for affix in self.affixes if affix.unit})
 
@@ -125,8 +131,8 @@ def read_numbers(texts: pa.Array, decimal_mark: DecimalMark | None, dimensions: 
         pairs, pair_codes = distinct(pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "0"))
         affixes += [_read_affix(pair, dimensions) for pair in pairs.to_pylist()]
         codes[rest] = np.where(np.isnan(magnitudes), 0, pair_codes + 2)
-        factors = np.array([affix.factor if affix.form in ("amount", "remarked") else np.nan for affix in affixes])
-        scale = factors[codes[rest]]
+        scales = np.array([affix.factor if affix.form in ("amount", "remarked") else np.nan for affix in affixes])
+        scale = scales[codes[rest]]
         with np.errstate(over="ignore"):
             values[rest] = np.where(np.abs(scale) > 1, np.round(magnitudes * scale, 4), magnitudes * scale)
     overflowed = np.isinf(values)
@@ -164,11 +170,15 @@ def _read_affix(pair: str, dimensions: tuple[str, ...]) -> Affix:
     if before in _WORDS["bounds"]:
         return _BOUND
     factor = 1.0
+    if before == "[" and written == "]":  # a list of one, as a scraper prints it
+        return _BARE
     if before.startswith("(") and written.endswith(")") and "-" not in written:  # an accountant's minus
         before, written, factor = before[1:], written[:-1], -1.0
     if before.startswith("-") or before in ("$-", "€-", "£-", "€ -"):
         factor = -1.0
     before = before.strip("-+'=: ") if factor < 0 else before.strip("+'=: ")
+    if MONEY in dimensions:
+        before = LEADING_SIGNS.get(before, before)
     unit = unit_spelled(before, (MONEY, *dimensions)) if before else None
     if before and (unit is None or not _may_lead(unit, before, dimensions)):
         return _WORD
@@ -177,14 +187,20 @@ def _read_affix(pair: str, dimensions: tuple[str, ...]) -> Affix:
     after = fold(written).strip()
     if _RANGE.match(after) and not _AT_SPEED.match(after):
         return _BOUND
-    if multiplier := _MULTIPLIER.match(after):
-        factor, after = factor * _MULTIPLIERS[multiplier[1]], after[multiplier.end() :].strip()
-    elif after == "m" and unit and unit.dimension == MONEY:
-        factor, after = factor * 1e6, ""
+    is_sum = MONEY in dimensions or (unit is not None and unit.dimension == MONEY)
+    if multiplier := _MULTIPLIER.match(after) or (is_sum and _MONEY_MULTIPLIER.match(after)):
+        factor *= _MULTIPLIERS.get(multiplier[1]) or _MONEY_MULTIPLIERS[multiplier[1]]
+        after = after[multiplier.end() :].strip()
+        if after[:1].isdigit():  # "1 crore 20 lakh" is more than its first part
+            return _WORD
     if spelled := UNIT_PATTERN.match(after):
         if unit is None or unit.name == "$":  # "$12,500 CAD"
             unit = unit_spelled(spelled[0], dimensions)
+        if is_sum and re.fullmatch(r"\d{3}", after[spelled.end() :]):  # "12€500"
+            return _WORD
         after = _NO_CENTS.sub("", after[spelled.end() :]).lstrip(". ")
+    elif dimensions and _COUNTED.match(after):  # "4 cyl" is no engine of four litres
+        return _WORD
     elif after.strip("-. ") in _WORDS["counted"]:
         after = ""
     elif after and after == fold(written) and after[0] not in "@(*|":  # glued to the digits: "320d", "12:30"
@@ -201,7 +217,8 @@ def _may_lead(unit: Unit, spelling: str, dimensions: tuple[str, ...]) -> bool:
 
 def _with_remark(amount: Affix, remark: str, written: str, dimensions: tuple[str, ...]) -> Affix:
     """Judge the folded `remark` that follows an amount and its unit."""
-    if MONEY in dimensions and _INSTALMENT.search(remark):
+    # In "£12,995 or £250 pm", the instalment is the other sum.
+    if MONEY in dimensions and _INSTALMENT.search(re.split(r"[$€£] ?\d|\d ?[$€£]", remark)[0]):
         return Affix("instalment")
     unit = amount.unit
     at_speed = bool(_AT_SPEED.match(remark))

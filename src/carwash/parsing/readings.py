@@ -33,7 +33,11 @@ def subject(name: str, sample: Sample, found: Recognised) -> tuple[str | None, R
     if topic == "engine_size" and sample.share_in("power") > 0.8:  # "Motor"
         return "power", role
     if topic is None and (measured := _measure(sample, label)):
-        return measured, "attribute"
+        topic, role = measured, "attribute"
+    if topic == "consumption" and (unit := headers.unit_in(label, ("emission", "electric economy"))):
+        return "co2" if dimension_of(unit) == "emission" else "electric_consumption", role
+    if topic is None and _is_about_time(label):
+        return None, "advert"
     if topic is None and role == "attribute" and not headers.mentions(label, "attribute"):
         if sample.links > 0.5 or sample.dates > 0.5:
             return None, "advert"
@@ -41,6 +45,11 @@ def subject(name: str, sample: Sample, found: Recognised) -> tuple[str | None, R
         if sum(n for unit, n in sample.units().items() if dimension_of(unit) == MONEY) > sample.filled / 2:
             return None, "money"
     return topic, "advert" if topic == "sale_date" else role
+
+
+def _is_about_time(label: str) -> bool:
+    """Whether the header names a date of the advertisement, even over words such as "2 days ago"."""
+    return not {"listed_at", "observed_at"}.isdisjoint(headers.fields_named(label))
 
 
 def _measure(sample: Sample, label: str) -> str | None:
@@ -89,6 +98,7 @@ def decide_reading(
     reading = replace(
         reading,
         unit=unit or (usual.name if usual else None),
+        scale=headers.scale_in(sample.header) if topic in ("price", "odometer") else 1,
         unit_position=units_column.position if units_column else None,
         decimal_mark=style.decimal_mark(sample, topic, role, unit, earlier, matters=kind == "number"),
     )
@@ -98,7 +108,8 @@ def decide_reading(
 def _stays_the_same(column: Evidence) -> bool:
     """Whether a column keeps its value for as long as a car is listed."""
     if column.role == "advert":
-        return column.kind in ("category", "text", "boolean") and not headers.mentions(column.name, "changing")
+        changes = headers.mentions(column.name, "changing") or _is_about_time(column.name)
+        return column.kind in ("category", "text", "boolean") and not changes
     return column.role not in ("price", "money") and (column.kind != "date" or column.topic == "registration")
 
 

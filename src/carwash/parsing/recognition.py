@@ -15,6 +15,7 @@ from carwash.parsing.dates import this_year
 from carwash.parsing.headers import LIKELY, SURE, WEAK
 from carwash.parsing.layout import Part
 from carwash.parsing.sample import Sample
+from carwash.parsing.text import matches
 from carwash.parsing.units import MONEY, UNITS, unit_spelled
 
 _BY_VALUES = WEAK + 1
@@ -47,14 +48,21 @@ def _fits_odometer(sample: Sample, rank: int) -> bool:
 def _is_small(sample: Sample) -> bool:
     """Whether the numbers could be fuel economy, under a header and in cells that name no distance."""
     stated = sample.share_in("distance") > 0 or headers.unit_in(sample.header, ("distance",))
-    return not stated and len(sample.amounts) > 0 and bool(np.quantile(sample.amounts, 0.9) < 150)
+    if stated or headers.scale_in(sample.header) > 1:
+        return False
+    return len(sample.amounts) > 0 and bool(np.quantile(sample.amounts, 0.9) < 150)
 
 
 def _fits_price(sample: Sample, rank: int) -> bool:
     if rank == _BY_VALUES:
         unknown = headers.role_of(sample.header) == "attribute" and not headers.mentions(sample.header, "attribute")
-        return unknown and sample.share_in(MONEY) > 0.8 and sample.median > 2000
-    return rank < WEAK or sample.is_numeric
+        return unknown and sample.share_in(MONEY) > 0.8 and sample.share(sample.numbers((MONEY,)).values > 2000) > 0.5
+    return rank < WEAK or _has_amounts(sample)
+
+
+def _has_amounts(sample: Sample) -> bool:
+    """Also where they are written as `Rs 500` or `R 500`, which only a column of sums makes numbers."""
+    return sample.is_numeric or sample.share_in(MONEY) > 0.5
 
 
 def _fits_year(sample: Sample, rank: int) -> bool:
@@ -75,7 +83,16 @@ def _fits_model(sample: Sample, rank: int) -> bool:
     # In some countries the "model" is the model year. Peugeot's 2008 is not.
     if rank == _BY_VALUES or (sample.years > 0.9 and len(sample.texts) > 1):
         return False
-    return rank < WEAK or sample.names < 0.5
+    return (rank < WEAK or sample.names < 0.5) and not _names_engines(sample)
+
+
+def _fits_trim(sample: Sample, rank: int) -> bool:
+    return rank < WEAK or (rank == WEAK and _names_engines(sample))
+
+
+def _names_engines(sample: Sample) -> bool:
+    """In Turkey the "model" is `1.5 dCi Touch`, and Clio is the series."""
+    return sample.share(matches(sample.texts, r"^[0-6]\.\d \pL")) > 0.5
 
 
 def _fits_unit(dimension: str) -> Callable[[Sample, int], bool]:
@@ -93,7 +110,7 @@ _FITS: dict[str, Callable[[Sample, int], bool]] = {
     "vin": lambda sample, rank: rank == SURE or sample.vins > 0.7,
     "make": lambda sample, rank: rank == SURE or sample.makes > (0.8 if rank == _BY_VALUES else 0.5),
     "model": _fits_model,
-    "trim": lambda _, rank: rank < _BY_VALUES,
+    "trim": _fits_trim,
     "odometer": _fits_odometer,
     "price": _fits_price,
     "year": _fits_year,
@@ -174,7 +191,7 @@ def _is_economy_of_old_cars(sample: Sample) -> bool:
 
 def _is_unexplained(sample: Sample, name: str) -> bool:
     """Whether the header leaves open what the column is."""
-    named = set(headers.fields_named(sample.header)) - {"counter"} - ({"model"} if name == "year" else set())
+    named = set(headers.fields_named(sample.header)) - {"counter"} - ({"model", "trim"} if name == "year" else set())
     return not named and headers.topic_of(sample.header) is None and headers.role_of(sample.header) == "attribute"
 
 
@@ -184,7 +201,7 @@ def _narrow(name: str, tied: list[Sample], currency: str | None) -> list[Sample]
         return tied
     tied = [sample for sample in tied if sample.filled] or tied[:1]
     if name in ("price", "odometer"):
-        tied = [sample for sample in tied if sample.is_numeric] or tied[:1]
+        tied = [sample for sample in tied if _has_amounts(sample)] or tied[:1]
     if name == "price":
         tied = [sample for sample in tied if headers.mentions(sample.header, "a_price")] or tied  # rather than "cost"
     if name == "price" and currency:
@@ -212,17 +229,9 @@ def _derive(found: Recognised, free: list[Sample]) -> None:
     """Find the core fields that have no column of their own inside other columns."""
     title, make, model = (found.fields.get(name) for name in ("title", "make", "model"))
     parts: tuple[Part, ...] = ("make", "model", "trim")
-    if (
-        make and "make" not in found.given and not model and not title and make.names > 0.5
-    ):  # "Maruti Swift" under "brand"
-        title = found.fields.pop("make")
-    elif (
-        model
-        and "model" not in found.given
-        and (
-            (not make and model.names > 0.5) or ("trim" not in found and model.filled >= 10 and model.long_names > 0.8)
-        )
-    ):
+    if make and "make" not in found.given and not model and not title and make.names > 0.5:
+        title = found.fields.pop("make")  # "Maruti Swift" under "brand"
+    elif model and "model" not in found.given and _holds_more(model, make, has_trim="trim" in found):
         title = found.fields.pop("model")
     if title:
         found.derived |= {
@@ -245,6 +254,14 @@ def _derive(found: Recognised, free: list[Sample]) -> None:
         found.derived["year"] = (title, "year")
     if "listed_at" not in found and sale and sale.dates > 0.5:
         found.derived["listed_at"] = (sale, "copy")
+
+
+def _holds_more(model: Sample, make: Sample | None, has_trim: bool) -> bool:
+    """Whether a column of models also has the make before them, or the trim after."""
+    if not make and model.names > 0.5:
+        return True
+    repeats_make = make is not None and make.makes > 0.5 and model.names > 0.8
+    return not has_trim and (repeats_make or (model.filled >= 10 and model.long_names > 0.8))
 
 
 def _is_listings(found: Recognised, samples: Sequence[Sample]) -> bool:

@@ -23,6 +23,7 @@ class Unit:
 UNITS: dict[str, Unit] = {}
 HEADER_STEMS: dict[str, Unit] = {}
 SHARED_SIGNS = {sign: entries(codes) for sign, codes in load("currencies")["shared"].items()}
+LEADING_SIGNS: dict[str, str] = {fold(sign): code for sign, code in load("currencies")["leading"].items()}
 _SPELLINGS: dict[str, list[Unit]] = defaultdict(list)
 
 

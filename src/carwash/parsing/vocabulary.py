@@ -37,3 +37,8 @@ def squeeze(text: str) -> str:
 
 def folded(listed: str) -> frozenset[str]:
     return frozenset(map(fold, entries(listed)))
+
+
+def factors(table: str) -> dict[str, float]:
+    """The words in a table of values.toml, each with the number that it stands for."""
+    return {word: float(size) for size, words in load("values")[table].items() for word in folded(words)}
