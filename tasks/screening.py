@@ -8,13 +8,15 @@ from carwash.bundle import Bundle
 from carwash.columns import redefined
 from carwash.db import batches, files, listings, models, runs, sightings
 from carwash.db.handles import Record
-from carwash.drift import screen
+from carwash.drift import COMPARED, screen, screen_together
 from carwash.errors import Ambiguous
 from carwash.parsing import Survey, parse, settle_columns, survey
 from carwash.tasks.step import Result, Step, step
 
 SURVEY_ROWS = 20_000
 SCREENED_ROWS = 5_000
+SCREENED_TOGETHER_ROWS = 20_000
+FEWEST_SCREENED_ROWS = 100
 PART_ROWS = 50_000
 PART_CELLS = 3_500_000
 
@@ -70,9 +72,11 @@ def screen_batches(step: Step) -> Result:
     live = step.bundle if usable else step.bundle.model_copy(update={"pricer": None})
     surveys = [Survey.from_json(batch.survey) for batch in batches.accepted_surveys(connection)]
     filled = _names(surveys)
-    for batch in (batch for batch in looked_at if batch.state == "loaded"):
+    loaded = [batch for batch in looked_at if batch.state == "loaded"]
+    outliers = {} if live.cleaner.profiles else _outliers(step, loaded)
+    for batch in loaded:
         found = Survey.from_json(batch.survey) if batch.survey else None
-        if found and (reason := _objection(step, batch, found, surveys, live)):
+        if found and (reason := _objection(step, batch, found, surveys, live, outliers.get(batch.id))):
             held.append(_hold(step, batch, reason))
             continue
         position = batches.last_position(connection) + 1
@@ -115,7 +119,25 @@ def _decide_on_models(step: Step, misfit: bool, outdated: bool) -> bool:
     return bool(pinned)
 
 
-def _objection(step: Step, batch: Record, found: Survey, earlier: list[Survey], live: Bundle) -> str | None:
+def _outliers(step: Step, loaded: list[Record]) -> dict[int, str]:
+    """Where nothing has been learned yet, the batches that look broken beside the others."""
+    surveyed = {batch.id: Survey.from_json(batch.survey) for batch in loaded if batch.survey}
+    surveys = {batch_id: found for batch_id, found in surveyed.items() if found.is_listings}
+    if len(surveys) < 2:
+        return {}
+    settled = settle_columns(list(surveys.values()), step.settings.parse_options())
+    columns = {name: settled[name] for name in COMPARED}
+    rows = {batch.id: batch.rows_read for batch in loaded if batch.id in surveys}
+    share, samples = SCREENED_TOGETHER_ROWS / sum(rows.values()), {}
+    for batch in (batch for batch in loaded if batch.id in surveys):
+        cells = files.sample_rows(step.connection, batch, max(int(share * batch.rows_read), FEWEST_SCREENED_ROWS))
+        samples[batch.id] = parse(cells, surveys[batch.id].layout, columns)
+    return screen_together(samples, rows, columns)
+
+
+def _objection(
+    step: Step, batch: Record, found: Survey, earlier: list[Survey], live: Bundle, beside_others: str | None
+) -> str | None:
     columns = settle_columns([*earlier, found], step.settings.parse_options())
     if not listings.fits_in_a_row(columns.values()):
         return f"With it, `clean` would have {len(columns)} columns, too many for a Postgres row. Send fewer columns."
@@ -129,7 +151,7 @@ def _objection(step: Step, batch: Record, found: Survey, earlier: list[Survey], 
     if not found.is_listings:
         return f"It does not look like car listings: name its columns under [fields] in carwash.toml. {remedy}"
     if not live.cleaner.profiles:
-        return None
+        return beside_others and f"{beside_others} {remedy}"
     # As the models know the columns, which a broken file must not get to redefine.
     known = columns | {name: live.catalogue[name] for name in changed}
     parsed = parse(files.sample_rows(step.connection, batch, SCREENED_ROWS), found.layout, known)

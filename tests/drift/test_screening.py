@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from carwash.drift import profile, screen
+from carwash.drift import profile, screen, screen_together
 from carwash.parsing import ParseOptions, parse, settle_columns, survey
 from carwash.reading import cells_of
 
@@ -187,3 +187,27 @@ def test_nothing_is_held_without_a_history():
     batch = parse(cells, found.layout, columns)
     assert screen(batch, columns, {}, None) is None
     assert screen(batch, columns, profile(listings(3), columns), None) is None
+
+
+def held_together(*nights):
+    surveys, _, cells = zip(*map(read, nights), strict=True)
+    columns = settle_columns(surveys, ParseOptions(currency="EUR"))
+    batches = {n: parse(cells[n], found.layout, columns) for n, found in enumerate(surveys)}
+    return screen_together(batches, dict(enumerate(map(len, nights))), columns)
+
+
+@pytest.mark.parametrize("files", [3, 6])
+@pytest.mark.parametrize("broken", [0, 2])
+def test_among_first_files_only_the_broken_one_is_held(files, broken):
+    held = held_together(*(times(listings(seed=n), price=100 if n == broken else 1) for n in range(files)))
+    assert list(held) == [broken]
+    assert held[broken].endswith("in cents.")
+
+
+def test_two_like_files_that_disagree_cannot_hold_each_other():
+    assert held_together(listings(), times(listings(seed=2), price=100)) == {}
+    assert list(held_together(listings(1000), times(listings(seed=2), price=100))) == [1]
+
+
+def test_first_files_of_one_make_each_are_not_held():
+    assert held_together(*(listings(make=make) for make in MODELS["make"])) == {}

@@ -168,6 +168,15 @@ def test_a_broken_feed_is_held_and_the_rest_goes_on(stocked):
     assert "1,430" in stocked("status").out
 
 
+def test_a_broken_file_among_the_first_ones_is_held(site):
+    site.write("nights/1.csv", listings(60).eval("price = price * 100"))
+    for night in (2, 3):
+        site.write(f"nights/{night}.csv", listings(60, seed=night))
+    summary = site.run("nights", status=3)
+    assert (summary["held"], summary["listings_new"]) == (60, 120)
+    assert "in cents" in site.value("SELECT reason FROM batches WHERE state = 'held'")
+
+
 def test_withdrawing_a_file_takes_all_its_effects_back_out(stocked):
     def state():
         valuations = stocked.sql("SELECT listing_id, estimate, low, high, deal FROM valuations ORDER BY 1")
