@@ -1,4 +1,4 @@
-"""Sightings, and the lists of listings that a run has to work on. Listings are addressed by their keys."""
+"""Sightings, and the choice of listings by them. Listings are addressed by their keys."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, select, text
 
 from carwash.db import bulk
 from carwash.db.connection import by_index
-from carwash.db.tables import batches, sightings, work
+from carwash.db.tables import batches, sightings
 
 Keys = NDArray[np.int64]
 SIGHTING = {
@@ -24,7 +24,7 @@ SIGHTING = {
 }
 
 
-def _keys(connection: Connection, query: str, **parameters: Any) -> Keys:
+def read_keys(connection: Connection, query: str, **parameters: Any) -> Keys:
     keys: Keys = bulk.read(connection, query, {"key": pa.int64()}, parameters)["key"].to_numpy()
     return keys
 
@@ -80,28 +80,28 @@ def pass_over_unchanged(connection: Connection, batch_ids: Sequence[int]) -> tup
         WHERE (c.listing_id, c.source) = (a.listing_id, a.source) AND c.last_seen < a.seen""")
     )
     counts = connection.execute(text("SELECT batch_id, count(*) FROM tonight WHERE unchanged GROUP BY 1")).all()
-    changed = _keys(connection, "SELECT key FROM tonight WHERE NOT unchanged ORDER BY batch_id, line")
+    changed = read_keys(connection, "SELECT key FROM tonight WHERE NOT unchanged ORDER BY batch_id, line")
     return dict(counts), pd.unique(changed)
 
 
 def keys_of_batches(connection: Connection, batch_ids: Sequence[int]) -> Keys:
     """In file order."""
     query = "SELECT key FROM sightings WHERE batch_id = ANY(%(ids)s::int[]) ORDER BY batch_id, line"
-    keys: Keys = pd.unique(_keys(connection, query, ids=list(batch_ids)))
+    keys: Keys = pd.unique(read_keys(connection, query, ids=list(batch_ids)))
     return keys
 
 
 def every_key(connection: Connection) -> Keys:
     """Also of the listings that have lost their sightings."""
-    seen = _keys(connection, "SELECT key FROM sightings ORDER BY batch_id, line")
-    keys: Keys = pd.unique(np.concatenate([seen, _keys(connection, "SELECT key FROM listings")]))
+    seen = read_keys(connection, "SELECT key FROM sightings ORDER BY batch_id, line")
+    keys: Keys = pd.unique(np.concatenate([seen, read_keys(connection, "SELECT key FROM listings")]))
     return keys
 
 
 def recent_keys(connection: Connection, limit: int, unless_cleaned_with: int, besides: Keys) -> Keys:
     """Of the most recently seen listings."""
     query = "SELECT key FROM listings WHERE cleaned_with <> %(version)s ORDER BY last_seen DESC, key LIMIT %(limit)s"
-    keys = pd.unique(_keys(connection, query, version=unless_cleaned_with, limit=limit + len(besides)))
+    keys = pd.unique(read_keys(connection, query, version=unless_cleaned_with, limit=limit + len(besides)))
     others: Keys = keys[~np.isin(keys, besides)][:limit]
     return others
 
@@ -109,7 +109,7 @@ def recent_keys(connection: Connection, limit: int, unless_cleaned_with: int, be
 def sample_keys(connection: Connection, size: int) -> Keys:
     """Everything, or else up to half from the newest batches and the rest evenly from all history."""
     with by_index(connection):
-        even = _keys(connection, "SELECT DISTINCT key FROM sightings ORDER BY key LIMIT %(size)s", size=size)
+        even = read_keys(connection, "SELECT DISTINCT key FROM sightings ORDER BY key LIMIT %(size)s", size=size)
     if len(even) < size:
         return even
     accepted = select(batches.c.id, batches.c.rows_read).where(batches.c.state == "accepted")
@@ -117,23 +117,3 @@ def sample_keys(connection: Connection, size: int) -> Keys:
     within_half = np.cumsum([batch.rows_read for batch in newest]) <= size // 2
     recent = keys_of_batches(connection, [batch.id for batch in newest[: max(within_half.sum(), 1)]])
     return np.sort(pd.unique(np.concatenate([np.sort(recent)[: size // 2], even]))[:size])
-
-
-def add_work(connection: Connection, run_id: int, purpose: str, keys: Keys, size: int, first: int = 1) -> list[str]:
-    """Deals the keys into even parts of at most `size`, and returns the parts' numbers."""
-    pieces = np.array_split(keys, -(-len(keys) // size)) if len(keys) else []
-    statement = text("INSERT INTO work VALUES (:run, :purpose, :part, CAST(:keys AS bigint[]))")
-    for part, piece in enumerate(pieces, first):
-        connection.execute(
-            statement, {"run": run_id, "purpose": purpose, "part": part, "keys": bulk.array_literal(piece)}
-        )
-    return [str(first + offset) for offset in range(len(pieces))]
-
-
-def read_work(connection: Connection, run_id: int, purpose: str, part: str | None = None) -> Keys:
-    """Of one part, or of all."""
-    query = f"""
-        SELECT unnest(keys) FROM (
-            SELECT keys FROM {work.name} WHERE run_id = %(run)s AND purpose = %(purpose)s
-            AND part = coalesce(%(part)s::int, part) ORDER BY part) parts"""
-    return _keys(connection, query, run=run_id, purpose=purpose, part=part)

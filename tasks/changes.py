@@ -6,7 +6,7 @@ from datetime import UTC
 import numpy as np
 import pandas as pd
 
-from carwash.db import batches, files, runs, sightings
+from carwash.db import batches, files, runs, sightings, work
 from carwash.drift import MIN_ROWS
 from carwash.parsing import Survey, identify
 from carwash.tasks.screening import part_rows
@@ -56,7 +56,7 @@ def find_changes(step: Step) -> Result:
     else:
         unchanged, changed = sightings.pass_over_unchanged(connection, screened["accepted"])
         keys = changed
-    parts = sightings.add_work(connection, step.run.id, "changed", keys, part_rows(len(step.bundle.columns)))
+    parts = work.add_work(connection, step.run.id, "changed", keys, part_rows(len(step.bundle.columns)))
 
     # Small batches add up until there are enough rows to judge.
     unjudged = np.union1d(np.array(runs.market_state(connection).unjudged_keys, np.int64), changed)[:JUDGED_ROWS]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from carwash.bundle import StoredImputer
 from carwash.cleaning import Rules
-from carwash.db import batches, models, sightings
+from carwash.db import batches, models, sightings, work
 from carwash.drift import profile
 from carwash.history import History
 from carwash.imputing import SAMPLE_ROWS, TrainingTable, why_not_imputed
@@ -134,9 +134,9 @@ def adopt_imputers(step: Step) -> Result:
     if step.part == "late" or step.writes_all:
         return {"parts": []}
 
-    changed, cap = sightings.read_work(step.connection, step.run.id, "changed"), step.settings.stale_listings
+    changed, cap = work.read_work(step.connection, step.run.id, "changed"), step.settings.stale_listings
     stale = sightings.recent_keys(step.connection, cap, step.bundle.cleaner.version, besides=changed)
     first = len(step.result("Find changes")["parts"]) + 1
     step.log(f"{len(stale):,} listings that older models cleaned are cleaned again.")
     size = part_rows(len(step.bundle.columns))
-    return {"parts": sightings.add_work(step.connection, step.run.id, "changed", stale, size, first)}
+    return {"parts": work.add_work(step.connection, step.run.id, "changed", stale, size, first)}

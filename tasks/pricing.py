@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from carwash.bundle import Pricer
-from carwash.db import batches, bulk, listings, models, sightings
+from carwash.db import batches, bulk, listings, models, sightings, work
 from carwash.pricing import MIN_ROWS, SAMPLE_ROWS, Training, can_train, gate
 from carwash.tasks.screening import part_rows
 from carwash.tasks.step import Result, Step, forget_shared, step
@@ -84,19 +84,19 @@ def gate_and_publish(step: Step) -> Result:
         if serves:
             models.make_live(connection, step.run.version)
 
-    keys = sightings.read_work(connection, step.run.id, "changed")
+    keys = work.read_work(connection, step.run.id, "changed")
     if verdict["promoted"] and not step.writes_all:
         stale = sightings.recent_keys(connection, step.settings.stale_listings, -1, besides=keys)
         keys = sightings.every_key(connection) if live.pricer is None else pd.unique(np.append(keys, stale))
     size = part_rows(len(step.bundle.columns))
-    parts = sightings.add_work(connection, step.run.id, "value", keys, size) if step.bundle.pricer else []
+    parts = work.add_work(connection, step.run.id, "value", keys, size) if step.bundle.pricer else []
     return {"parts": parts, **verdict}
 
 
 @step("Value listings", "Value listings, part {part}")
 def value_listings(step: Step) -> Result:
     """Values each listing with a member of the price model that never saw that vehicle's price."""
-    pricer, keys = step.bundle.pricer, sightings.read_work(step.connection, step.run.id, "value", step.part)
+    pricer, keys = step.bundle.pricer, work.read_work(step.connection, step.run.id, "value", step.part)
     assert pricer
     cars = listings.read_clean(step.connection, keys, step.bundle.catalogue)
     if cars.empty:

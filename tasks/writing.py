@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow as pa
 
 from carwash.bundle import Washed
-from carwash.db import bulk, listings, sightings
+from carwash.db import bulk, listings, work
 from carwash.history import History
 from carwash.jokes import without_joke_prices
 from carwash.parsing import vehicle_ids
@@ -35,7 +35,7 @@ def write_clean_rows(step: Step) -> Result:
     open_columns = [name for name in washed.frame if name not in cleaner.imputers and name not in cleaner.skipped]
     gaps = washed.frame[open_columns if cleaner.profiles else []].isna()
     keys = history.listings["key"][gaps.any(axis=1)].unique()
-    sightings.add_work(step.connection, step.run.id, "wanting", keys, max(len(keys), 1), int(step.part))
+    work.add_work(step.connection, step.run.id, "wanting", keys, max(len(keys), 1), int(step.part))
 
     dirt = repairs.group_by(["column_name", "kind", "action"]).aggregate([([], "count_all")])
     return {
@@ -59,7 +59,7 @@ def fill_late_gaps(step: Step) -> Result:
 
 def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, pa.Table]:
     connection, columns, cleaner = step.connection, step.bundle.catalogue, step.bundle.cleaner
-    keys = sightings.read_work(connection, step.run.id, purpose, step.part)
+    keys = work.read_work(connection, step.run.id, purpose, step.part)
     # A listing that is only here for its stale fills may have new, unchanged rows, which are counted already.
     counting = step.part in step.result("Find changes")["parts"]
     history = read_history(connection, keys, columns, step.result("Screen batches")["accepted"] if counting else ())
