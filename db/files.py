@@ -45,7 +45,7 @@ def lock_intake(connection: Connection) -> None:
 def earlier_batches(connection: Connection, source: str, sha256: str, path: str) -> Sequence[Record]:
     """The source's batches with these bytes or from this path."""
     alike = (batches.c.sha256 == sha256) | (batches.c.path == path)
-    wanted = [batches.c[name] for name in ("id", "path", "sha256", "size", "encoding", "dated", "state")]
+    wanted = [batches.c[name] for name in ("id", "path", "sha256", "size", "encoding", "dated", "state", "rows_read")]
     return connection.execute(select(*wanted).where(batches.c.source == source, alike).order_by("id")).all()
 
 

@@ -11,20 +11,28 @@ from typing import Any
 from carwash import progress
 from carwash.db.connection import database
 from carwash.deployments.server import Server, prefect_server
-from carwash.settings import Settings
+from carwash.settings import Settings, load_settings
 from carwash.summary import Summary
 
 
 class Launcher:
     def __init__(self, server: Server | None) -> None:
-        self.server = server
+        self.server, self.starting = server, server is not None
 
     def run(self, total: Summary, paths: list[Path] | None, **parameters: Any) -> None:
         """Adds what the run did to `total`, also if it then raises."""
-        from carwash.deployments.history import await_recording
+        from carwash.deployments.history import await_recording, mark_dead_runs
         from carwash.flows.observing import observed
         from carwash.flows.pipeline import pipeline
+        from carwash.tasks.ingest import load_ahead
 
+        if self.server and self.starting:
+            if paths:  # the server takes seconds on one core, so the work begins on the other
+                load_ahead(paths, load_settings(market=parameters.get("market"), source=parameters.get("source")))
+                import xgboost  # noqa: F401  (a second of the first imputer's time)
+            self.server.await_ready()
+            self.starting = False
+            mark_dead_runs()
         named = None if paths is None else [str(path.absolute()) for path in paths]
         with observed() as seen:
             try:
@@ -46,12 +54,8 @@ def launcher(settings: Settings) -> Iterator[Launcher]:
             connecting = background.submit(stored.check)
             gc.disable()
             import carwash.flows.pipeline  # noqa: F401
-            from carwash.deployments.history import mark_dead_runs
 
             gc.freeze()
             gc.enable()
             connecting.result()
-        if server:
-            server.await_ready()
-            mark_dead_runs()
         yield Launcher(server)

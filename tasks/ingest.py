@@ -1,5 +1,6 @@
 """From files to `raw`, and the opening of the run that takes them further."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from prefect.runtime import task_run
 
 from carwash import __version__, inbox
 from carwash.db import files, models, runs
-from carwash.settings import MarketSettings, load_settings
+from carwash.db.connection import database
+from carwash.settings import MarketSettings, Settings, load_settings
 from carwash.tasks.loading import load_file, stored_path
 from carwash.tasks.step import CACHED, RETRIED, Result, cache_key, transaction
 
@@ -59,6 +61,16 @@ def ingest(market: str, path: str, source: str, signature: str) -> Result:
     message = inbox.as_text(loaded.message)
     (log.warning if loaded.outcome == "refused" else log.info)("%s: %s", loaded.outcome.capitalize(), message)
     return {"outcome": loaded.outcome, "message": message}
+
+
+def load_ahead(paths: list[Path], settings: Settings) -> None:
+    """Copies the first named file while Prefect starts. Its Ingest task finds it loaded, or meets the same fault."""
+    with suppress(Exception):
+        first = inbox.arrivals(paths, settings)[0]
+        with database(settings).exclusive(first.market), transaction(first.market) as connection:
+            last = runs.last_run(connection)
+            if (last is None or last.finished_at) and not inbox.open_for_writing([first.path]):
+                load_file(connection, first.path, first.source, _encoding(first.market, first.source))
 
 
 @task(name="Look for an unfinished run", task_run_name="Look for an unfinished run", **LOOKS)

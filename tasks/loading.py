@@ -52,6 +52,8 @@ def load_file(connection: Connection, path: Path, source: str, encoding: str | N
     dated = _date_in(path.name)
     same = [batch for batch in earlier if batch.sha256 == sha256 and dated in (None, _date_in(batch.path))]
     if loaded := [batch for batch in same if batch.state != "refused" and encoding in (None, batch.encoding)]:
+        if loaded[0].state == "loaded" and loaded[0].path == stored_path(path):
+            return Loaded("loaded", f"{path.name}: {sum(batch.rows_read for batch in loaded):,} rows, copied already.")
         return Loaded("skipped", f"{path.name} has the same content as batch {loaded[0].id} ({loaded[0].state}).")
 
     about = {"source": source, "path": stored_path(path), "sha256": sha256, "size": size, "dated": dated}
