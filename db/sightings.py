@@ -114,6 +114,8 @@ def sample_keys(connection: Connection, size: int) -> Keys:
         return even
     accepted = select(batches.c.id, batches.c.rows_read).where(batches.c.state == "accepted")
     newest = connection.execute(accepted.order_by(batches.c.position.desc())).all()
+    if len(newest) == 1:
+        return even
     within_half = np.cumsum([batch.rows_read for batch in newest]) <= size // 2
     recent = keys_of_batches(connection, [batch.id for batch in newest[: max(within_half.sum(), 1)]])
     return np.sort(pd.unique(np.concatenate([np.sort(recent)[: size // 2], even]))[:size])

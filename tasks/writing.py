@@ -79,7 +79,8 @@ def _rebuild(step: Step, purpose: str) -> tuple[History | None, Washed | None, p
     jokes = history.values["price"].where(washed.frame["price"].isna()).to_numpy()
     prices = history.prices[history.prices["price"].to_numpy() != jokes[history.prices["row"]]]
 
-    listings.remove_listings(connection, keys, listings.PROJECTIONS, forget=True)
+    if step.run.id > 1 or purpose == "wanting":  # else nothing has been written yet
+        listings.remove_listings(connection, keys, listings.PROJECTIONS, forget=True)
     bulk.write(connection, "listings", _arrow(ids.assign(cleaned_with=cleaner.version), LISTING))
     listings.write_clean(connection, pd.concat([added, washed.frame], axis=1), columns)
     listings.write_about(connection, "repairs", ids, repairs)
