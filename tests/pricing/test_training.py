@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,8 @@ import pytest
 
 from carwash.columns import Column
 from carwash.errors import UsageError
-from carwash.pricing import MIN_ROWS, Training, can_train, sample
+from carwash.pricing import MIN_ROWS, Training, Valuer, can_train, sample
+from carwash.pricing.effort import Effort
 from carwash.pricing.sample import is_meant, training_rows
 
 
@@ -128,6 +130,21 @@ def test_tables_that_say_next_to_nothing(market, kept):
     assert list(valuer.importances) == kept
     assert valuer.value(cars)["estimate"].between(3_000, 90_000).all()
     assert list(valuer.drivers(cars[:1])) == kept
+
+
+def test_a_large_table_drops_what_carries_nothing_and_keeps_what_is_rare_but_telling(market, unseen, monkeypatch):
+    large = Effort.for_table(50_000, 60)
+    monkeypatch.setattr(Effort, "for_table", lambda *_: replace(large, negligible=0.1))
+    cars, random = market.cars(3_000), np.random.default_rng(3)
+    cars["paint"] = [f"shade{number}" for number in random.integers(50, size=len(cars))]
+    cars["title"] = np.where(cars.index % 100 == 0, "salvage", "clean")
+    cars.loc[cars["title"] == "salvage", "price"] *= 0.6
+    columns = market.columns | {name: Column(name, "category") for name in ("paint", "title")}
+    valuer = Valuer.from_bytes(market.fit(cars, columns)[1].to_bytes())
+    assert "paint" not in valuer.importances
+    assert error(valuer, unseen.assign(title="clean")) < 0.02
+    salvage, clean = (valuer.value(unseen.assign(title=title))["estimate"] for title in ("salvage", "clean"))
+    assert (salvage / clean).median() == pytest.approx(0.6, abs=0.1)
 
 
 def test_one_price_for_every_car(market):

@@ -4,6 +4,7 @@
     twins                    specifications that a car lacks
     words, features, design  a frame as numbers and terms
     kernel, tuning, process  a Gaussian process, in the blocks that `families` cuts
+    pruning                  drops the inputs that tuning found to carry nothing
     trees, network           XGBoost that corrects the process, and a network that is blended in
     ensemble                 a member for each fold of vehicles, and one for all rows
     doubts, ranges           how far off an estimate may be

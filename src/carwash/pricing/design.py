@@ -7,14 +7,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from carwash.columns import Catalogue
 from carwash.pricing.algebra import Array, on_grid
 from carwash.pricing.families import Families
 from carwash.pricing.features import Encoded, Encoder, Reader, View
 from carwash.pricing.twins import Twins
 
 _KNOTS = (0.001, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.999)
-_FLAGGED_TERMS = 60
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,14 @@ class Inputs:
     def __getitem__(self, rows: Any) -> "Inputs":
         return Inputs(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    @property
+    def tree_support(self) -> Array:
+        """Of as many views as there are flags. Those of the car's names come first."""
+        return self.support[:, : self.flags.shape[1]]
+
+    def for_trees(self, *leading: Array) -> Array:
+        return np.hstack([np.column_stack(leading), self.numbers, self.flags, self.tree_support], dtype=np.float32)
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -42,6 +48,7 @@ class Scale:
     knots: list[float]
     heights: list[float]  # 0 at the median, which also stands in for a gap
     has_gaps: bool
+    bends: bool  # whether its effect may be other than a straight line
 
     @classmethod
     def learn(cls, values: Array) -> Self:
@@ -54,7 +61,7 @@ class Scale:
         rises = (np.diff(ranks) * 12**0.5 + np.minimum(np.diff(knots) / spread, 1.5)) / 2
         heights = np.append(0, rises.cumsum())
         heights -= np.interp(np.median(known), knots, heights)
-        return cls(knots.tolist(), heights.tolist(), len(known) < len(values))
+        return cls(knots.tolist(), heights.tolist(), len(known) < len(values), len(knots) > 2)
 
 
 @dataclass(frozen=True)
@@ -64,18 +71,17 @@ class Design:
     families: Families
     scales: list[Scale]
     counts: Array  # training cars with each term
+    tree_terms: int
 
     @classmethod
-    def learn(
-        cls, twins: Twins, encoder: Encoder, reader: Reader, columns: Catalogue, log_price: Array, block_rows: int
-    ) -> Self:
-        encoded = encoder.encode(reader)
+    def learn(cls, twins: Twins, encoder: Encoder, families: Families, encoded: Encoded, tree_terms: int) -> Self:
         return cls(
             twins,
             encoder,
-            Families.learn(reader, {name: columns[name] for name in encoder.inputs}, log_price, block_rows),
+            families,
             [Scale.learn(values) for values in encoded.numbers.T],
             np.bincount(encoded.terms.indices, minlength=len(encoder.vocabulary)).astype(np.int32),
+            tree_terms,
         )
 
     @cached_property
@@ -85,7 +91,7 @@ class Design:
             (place, low, high)
             for place, scale in enumerate(self.scales)
             for low, high in zip(scale.heights, scale.heights[1:], strict=False)
-            if len(scale.heights) > 2
+            if scale.bends
         ]
         places, lows, highs = np.array(ramps, np.float32).reshape(-1, 3).T
         return places.astype(np.intp), lows, highs
@@ -96,17 +102,23 @@ class Design:
 
     @cached_property
     def _flagged(self) -> Array:
-        return np.argsort(-self.counts, kind="stable")[:_FLAGGED_TERMS]
+        return np.argsort(-self.counts, kind="stable")[: self.tree_terms]
+
+    @property
+    def scaled_columns(self) -> int:
+        return len(self.scales) + len(self._gappy)
 
     @cached_property
     def curve_groups(self) -> Array:
         """Columns of `curves` with the same number here share a prior variance."""
-        plain = 1 + len(self.scales) + len(self._gappy)
+        plain = 1 + self.scaled_columns
         return np.append(np.arange(plain), plain + self._ramps[0])
 
     def inputs(self, reader: Reader, trained_on: Array) -> Inputs:
         """`reader` comes from `twins`, and `trained_on` marks the cars that are in `counts` themselves."""
-        encoded = self.encoder.encode(reader)
+        return self.of_encoded(self.encoder.encode(reader), self.families.blocks(reader), trained_on)
+
+    def of_encoded(self, encoded: Encoded, block: Array, trained_on: Array) -> Inputs:
         scaled = np.zeros((len(self.scales), len(encoded)), np.float32)
         for place, scale in enumerate(self.scales):
             scaled[place] = np.interp(encoded.numbers[:, place], scale.knots, scale.heights)
@@ -121,14 +133,14 @@ class Design:
         year = View("year", "number")
         age = scaled[self.encoder.numbers.index(year)] if year in self.encoder.numbers else np.zeros(len(encoded))
         return Inputs(
-            numbers=encoded.numbers.astype(np.float32),
+            numbers=encoded.numbers.astype(np.float32, order="C"),
             scaled=scaled.T.copy(),
             curves=curves.copy(),
             terms=encoded.terms,
             flags=encoded.terms[:, self._flagged].toarray(),
             support=self._support(encoded, trained_on),
             age=age.astype(np.float32),
-            block=self.families.blocks(reader),
+            block=block,
         )
 
     def _support(self, encoded: Encoded, trained_on: Array) -> Array:
@@ -137,10 +149,10 @@ class Design:
 
     def state(self) -> list[Any]:
         scales = [vars(scale) for scale in self.scales]
-        return [vars(self.twins), self.encoder.state(), vars(self.families), scales, self.counts]
+        return [vars(self.twins), self.encoder.state(), vars(self.families), scales, self.counts, self.tree_terms]
 
     @classmethod
     def restore(cls, state: list[Any]) -> Self:
-        twins, encoder, families, scales, counts = state
+        twins, encoder, families, scales, counts, tree_terms = state
         scales = [Scale(**scale) for scale in scales]
-        return cls(Twins(**twins), Encoder.restore(encoder), Families(**families), scales, counts)
+        return cls(Twins(**twins), Encoder.restore(encoder), Families(**families), scales, counts, tree_terms)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from carwash.pricing.algebra import Array
 from carwash.pricing.design import Design, Inputs
-from carwash.pricing.features import SEEN, Reader, View, numbers_of
+from carwash.pricing.features import SEEN, Reader, View
 
 _PROBED_CELLS = 8_000
 _IMPUTED = 0.6  # of the doubt of an empty cell
@@ -42,7 +42,7 @@ def _gaps(design: Design, reader: Reader, cars: Inputs, name: str, span: list[fl
     elif name == "vin":
         unknown = reader.wording(name).blank
     elif span:
-        values = numbers_of(reader.frame, name)
+        values = reader.numbers(name)
         unknown = ~((values >= span[0]) & (values <= span[1]))
     else:
         unknown = np.zeros(len(cars), bool)

@@ -15,9 +15,9 @@ from carwash.pricing.algebra import Array, exact_product, groups_of
 from carwash.pricing.design import Design, Inputs
 from carwash.pricing.effort import Effort
 from carwash.pricing.kernel import Kernel
-from carwash.pricing.network import Network, embedded_terms
+from carwash.pricing.network import Network, embedded_terms, outputs_of
 from carwash.pricing.process import Landmarks, Process
-from carwash.pricing.trees import Trees
+from carwash.pricing.trees import Trees, binned
 
 ALL_ROWS = 0  # the member that learned from every fold; folds count from 1
 _USUAL_SHARES = (0.8, 0.2)  # of the trees' correction, and of one network
@@ -29,7 +29,7 @@ def folds_of(vehicles: Array, folds: int) -> Array:
 
 
 def _tree_features(cars: Inputs, trend: Array, process: Array) -> Array:
-    return np.hstack([np.column_stack([process, process - trend]), cars.numbers, cars.flags, cars.support], dtype="f4")
+    return cars.for_trees(process, process - trend)
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,10 @@ class Member:
         trend = curves @ weights
         process, left_out = Process.fit(kernel, landmarks, cars, rows, log_price, effort)
         trees = Trees.fit(
-            _tree_features(cars, trend, left_out),
-            log_price - left_out,
+            binned(_tree_features(cars, trend, left_out), log_price - left_out),
             effort.trees,
             huber=0.08,
-            eta=0.04 * max(1, 200 / max(effort.trees, 100)),
+            eta=effort.tree_rate,
             max_depth=6,
             min_child_weight=10,
             reg_lambda=10,
@@ -124,7 +123,8 @@ class Ensemble:
     def opinions(self, cars: Inputs, member_of_car: Array) -> Opinions:
         process, correction, own, networks = np.empty((4, len(cars)))
         for number, rows in groups_of(member_of_car):
-            member, some = self.members[number], cars if len(rows) == len(cars) else cars[rows]
+            rows = rows[np.argsort(cars.block[rows], kind="stable")]
+            member, some = self.members[number], cars[rows]
             trends, outputs = self._networks(some, self.members if number == ALL_ROWS else [member])
             process[rows] = member.process.predict(self.kernel, self.landmarks, some)
             correction[rows] = member.trees.predict(_tree_features(some, trends[0], process[rows]))
@@ -142,16 +142,21 @@ class Ensemble:
         present = np.flatnonzero(np.bincount(terms.indices, minlength=terms.shape[1]))
         terms = terms[:, present]
         trends = exact_product(cars.curves, np.column_stack([member.trend for member in members])).T
-        return trends, trends + np.array([member.network.predict(cars.curves, terms, present) for member in members])
+        return trends, trends + outputs_of([member.network for member in members], cars.curves, terms, present)
 
     def state(self) -> list[Any]:
         kernel = [self.design.state(), self.kernel.sketch_width, self.kernel.settings]
-        return [kernel, vars(self.landmarks), [member.state() for member in self.members], self.shares]
+        return [
+            kernel,
+            [self.landmarks.block, self.landmarks.points],
+            [member.state() for member in self.members],
+            self.shares,
+        ]
 
     @classmethod
     def restore(cls, state: list[Any]) -> Self:
         (design, sketch_width, settings), landmarks, members, (of_trees, of_network) = state
         kernel = Kernel(Design.restore(design), sketch_width, settings)
         return cls(
-            kernel, Landmarks(**landmarks), [Member.restore(member) for member in members], (of_trees, of_network)
+            kernel, Landmarks(*landmarks), [Member.restore(member) for member in members], (of_trees, of_network)
         )

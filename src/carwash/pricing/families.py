@@ -12,13 +12,13 @@ import pandas as pd
 
 from carwash.columns import Catalogue
 from carwash.pricing.algebra import Array
-from carwash.pricing.features import Reader, numbers_of
+from carwash.pricing.features import Reader
 
 
 def _sortable(reader: Reader, name: str, is_number: bool) -> tuple[Array, Array]:
     """Distinct values, and the one that each row has."""
     if is_number:
-        return np.unique(np.nan_to_num(numbers_of(reader.frame, name)), return_inverse=True)
+        return np.unique(np.nan_to_num(reader.numbers(name)), return_inverse=True)
     wording = reader.wording(name)
     return wording.values.to_numpy(zero_copy_only=False), wording.rows
 

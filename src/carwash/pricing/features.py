@@ -5,8 +5,9 @@ word views give *terms*, which are numbered in one vocabulary. A row's encoding 
 """
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
-from functools import cached_property
+from dataclasses import astuple, dataclass, replace
+from functools import cache, cached_property, partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from carwash.columns import Catalogue
+from carwash.pricing.algebra import groups_of
 from carwash.pricing.words import Bag, Hashes, Wording, combine, hash_strings, strings_of
 
 Floats = NDArray[np.float64]
@@ -65,9 +67,9 @@ def numbers_of(frame: pd.DataFrame, name: str) -> Floats:
         return np.asarray(
             1970 + (cells.to_numpy("datetime64[D]") - np.datetime64(0, "D")) / np.timedelta64(1, "D") / 365.25
         )
-    values = (
-        np.asarray(cells.to_numpy(np.float64, na_value=np.nan)) if cells.notna().any() else np.full(len(frame), np.nan)
-    )
+    if cells.dtype.kind not in "fiub" and cells.isna().all():
+        return np.full(len(frame), np.nan)
+    values = cells.to_numpy() if cells.dtype == np.float64 else cells.to_numpy(np.float64, na_value=np.nan)
     return np.where(np.abs(values) < 1e30, values, np.nan)
 
 
@@ -78,6 +80,7 @@ class Reader:
         self.frame = frame
         self._lent = lent or {}
         self._wordings: dict[str, Wording] = {}
+        self.numbers = cache(partial(numbers_of, frame))
 
     def wording(self, name: str, is_prose: bool = False) -> Wording:
         if name not in self._wordings:
@@ -90,18 +93,18 @@ class Reader:
         return self._wordings[name]
 
     @cached_property
-    def guesses(self) -> tuple[NDArray[np.intp], pa.Array]:
-        """The row and the column's name of each imputed cell."""
+    def _guesses(self) -> dict[str, NDArray[np.intp]]:
+        """The rows in which each column was imputed."""
         lists = pa.array([], pa.list_(pa.string()))
         if "imputed_columns" in self.frame and self.frame["imputed_columns"].notna().any():
             lists = pa.chunked_array(pa.array(self.frame["imputed_columns"], lists.type, from_pandas=True))
             lists = lists.combine_chunks()
-        return pc.list_parent_indices(lists).to_numpy(), lists.flatten()
+        rows, names = pc.list_parent_indices(lists).to_numpy(), lists.flatten().dictionary_encode()
+        return {names.dictionary[code].as_py(): rows[cells] for code, cells in groups_of(names.indices.to_numpy())}
 
     def imputed(self, name: str) -> Mask:
-        rows, names = self.guesses
         mask = self._lent[name].copy() if name in self._lent else np.zeros(len(self.frame), bool)
-        mask[rows[pc.equal(names, name).to_numpy(zero_copy_only=False)]] = True
+        mask[self._guesses.get(name, [])] = True
         return mask
 
     def number(self, view: View) -> Floats:
@@ -109,21 +112,28 @@ class Reader:
             return self.imputed(view.column).astype(np.float64)
         if view.way == "quantity":
             return self.wording(view.column).quantity(view.detail)
-        return numbers_of(self.frame, view.column)
+        return self.numbers(view.column)
 
     def label(self, view: View) -> Hashes:
+        hashes, rows = self.coded_label(view)
+        return hashes[rows]
+
+    def coded_label(self, view: View) -> tuple[Hashes, NDArray[np.intp]]:
+        """A hash for each of a column's distinct values, and the one that each row has."""
         if view.way == "value":
-            return np.asarray(pd.util.hash_array(np.nan_to_num(numbers_of(self.frame, view.column), nan=-1e30) + 0.0))
+            rows, values = pd.factorize(self.numbers(view.column))  # a gap is -1, and so finds the last
+            return pd.util.hash_array(np.append(values + 0.0, -1e30)), rows
         if view.way == "with model":
             model = combine(self.wording("make").whole(), self.wording("model").whole())
-            return combine(model, self.label(View(view.column, view.detail)))
+            rows, hashes = pd.factorize(combine(model, self.label(View(view.column, view.detail))))
+            return hashes, rows
         wording = self.wording(view.column)
         if view.way == "first words":
-            return wording.first_words(int(view.detail))
+            return wording.first_words(int(view.detail)), wording.rows
         if view.way == "vin":
             start = wording.characters(0, min(int(view.detail), 8))
-            return combine(start, wording.characters(9, 10)) if view.detail == "10" else start
-        return wording.whole()
+            return combine(start, wording.characters(9, 10)) if view.detail == "10" else start, wording.rows
+        return wording.hashes, wording.rows
 
     def bag(self, view: View) -> tuple[Wording, Bag]:
         wording = self.wording(view.column, view.way == "prose")
@@ -138,7 +148,7 @@ def _choose_views(reader: Reader, columns: Catalogue) -> tuple[list[View], list[
             numbers.append(View(name, "imputed"))
         if column.kind in ("number", "boolean", "date"):
             numbers.append(View(name, "date" if column.kind == "date" else "number"))
-            known = pd.Series(numbers_of(reader.frame, name)).dropna()
+            known = pd.Series(reader.numbers(name)).dropna()
             # An exact power or length names a version of a model, as a trim does.
             if column.kind == "number" and column.role == "attribute" and 2 < known.nunique() < len(known) / 12:
                 labels.append(View(name, "value"))
@@ -244,11 +254,22 @@ class Encoder:
             numbers[place] = np.where(np.isnan(values), self.defaults[place], values)
         labels = np.empty((len(self.labels), rows), np.int32)
         for place, view in enumerate(self.labels):
-            found = look_up(self._terms_of(place), reader.label(view))
-            labels[place] = np.where(found < 0, -1, found + self.starts[place])
+            hashes, of_row = reader.coded_label(view)
+            found = look_up(self._terms_of(place), hashes)
+            labels[place] = np.where(found < 0, -1, found + self.starts[place])[of_row]
         words = [sparse.csr_array((rows, self.starts[len(self.labels)]), dtype=np.float32)]
         words += [self._words(reader, view, place) for place, view in enumerate(self.bags, len(self.labels))]
-        return Encoded(numbers.T.copy(), labels.T.copy(), sparse.hstack(words, format="csr"))
+        return Encoded(numbers.T, labels.T.copy(), sparse.hstack(words, format="csr"))
+
+    def keeping(self, wanted: Mask) -> Self:
+        """With only those of its label views and word views."""
+        return replace(
+            self,
+            labels=list(compress(self.labels, wanted)),
+            bags=list(compress(self.bags, wanted[len(self.labels) :])),
+            vocabulary=self.vocabulary[wanted[self.view_of_term]],
+            starts=np.append(0, np.diff(self.starts)[wanted].cumsum()),
+        )
 
     def _terms_of(self, place: int) -> Hashes:
         return self.vocabulary[self.starts[place] : self.starts[place + 1]]

@@ -84,15 +84,17 @@ class Kernel:
         return on_grid(points, GRID_BITS)
 
 
+def as_left(points: Array) -> Array:
+    return np.column_stack([points, np.einsum("ij,ij->i", points, points), np.ones(len(points), np.float32)])
+
+
+def as_right(points: Array) -> Array:
+    return np.column_stack([-2 * points, np.ones(len(points), np.float32), np.einsum("ij,ij->i", points, points) + 1])
+
+
 def remoteness(points: Array, others: Array) -> Array:
     """1 + the squared distance of each pair, exactly, in one matrix product."""
-
-    def squares(of: Array) -> Array:
-        return np.asarray(np.einsum("ij,ij->i", of, of))
-
-    left = np.column_stack([points, squares(points), np.ones(len(points), np.float32)])
-    right = np.column_stack([-2 * others, np.ones(len(others), np.float32), squares(others) + 1])
-    return np.asarray(left @ right.T)
+    return np.asarray(as_left(points) @ as_right(others).T)
 
 
 def heavy_tailed(usual: Array, assumed: Array, pull: Array, precision: Array) -> Array:

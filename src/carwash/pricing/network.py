@@ -16,7 +16,6 @@ from carwash.pricing.design import Inputs
 from carwash.pricing.effort import Effort
 from carwash.pricing.kernel import Kernel
 
-_BATCH = 256
 _FEWEST_STEPS = 150
 _RATE, _TERM_RATE = 0.012, 0.3
 _DECAY = 0.1
@@ -67,7 +66,7 @@ class Network:
         means, squares = [np.zeros_like(part) for part in dense], [np.zeros_like(part) for part in dense]
         embeddings, travelled = drawn(len(chosen), wide, spread=0.1), np.zeros(len(chosen), np.float32)
 
-        batch = min(_BATCH, max(len(cars) // 8, 16), len(cars))
+        batch = min(effort.batch, max(len(cars) // 8, 16), len(cars))
         batches = len(cars) // batch
         epochs = max(effort.epochs, min(_FEWEST_STEPS, 2 * len(cars)) // batches)
         for step in range(epochs * batches):
@@ -107,9 +106,14 @@ class Network:
         size = max(float(np.abs(embeddings).max(initial=0)), 1e-6) / 127
         return cls(np.rint(embeddings / size).astype(np.int8), size, *dense)
 
-    def predict(self, curves: Array, terms: sparse.csr_array, present: Array) -> Array:
-        """`terms` has a column for each of the embedded terms that are `present`."""
-        summed = exact_product(curves, self.first) + terms @ (self.embeddings[present] * np.float32(self.step))
-        summed = on_grid(summed, 12)
-        deeper = np.maximum(exact_product(np.maximum(summed, 0), self.second) + self.second_bias, 0)
-        return np.asarray(((deeper * self.last).sum(axis=1) + (summed * self.shortcut).sum(axis=1)) * _OUTPUT)
+
+def outputs_of(networks: list[Network], curves: Array, terms: sparse.csr_array, present: Array) -> Array:
+    """A row for each network. `terms` has a column for each of the embedded terms that are `present`."""
+    summed = terms @ np.hstack([network.embeddings[present] * np.float32(network.step) for network in networks])
+    summed += exact_product(curves, np.hstack([network.first for network in networks]))
+    outputs = []
+    for network, own in zip(networks, np.hsplit(summed, len(networks)), strict=True):
+        own = on_grid(own, 12)
+        deeper = np.maximum(exact_product(np.maximum(own, 0), network.second) + network.second_bias, 0)
+        outputs.append((deeper * network.last).sum(axis=1) + (own * network.shortcut).sum(axis=1))
+    return np.asarray(np.array(outputs) * _OUTPUT)

@@ -6,17 +6,17 @@ each training car's estimate without that car, which the trees learn from.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from carwash.pricing.algebra import ROWS_IN_CACHE, Array, exact_product, groups_of, whitener
 from carwash.pricing.design import Inputs
 from carwash.pricing.effort import Effort
-from carwash.pricing.kernel import GRID_BITS, Kernel, heavy_tailed, remoteness
-
-_SHARED_TERMS = 800
+from carwash.pricing.kernel import GRID_BITS, Kernel, as_left, as_right, heavy_tailed, remoteness
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,16 @@ class Landmarks:
     def at(self, distance: int, rows: Any) -> Array:
         return np.asarray(self.points[distance][rows] * np.float32(2.0**-GRID_BITS))
 
+    @cached_property
+    def _prepared(self) -> dict[tuple[int, int], Array]:
+        return {}
+
+    def of_block(self, distance: int, block: int) -> Array:
+        """Its points as the right side of `remoteness`."""
+        if (distance, block) not in self._prepared:
+            self._prepared[distance, block] = as_right(self.at(distance, self.span(block)))
+        return self._prepared[distance, block]
+
 
 def _widespread(terms: sparse.csr_array, block: Array, most: int) -> Array:
     """The terms with the most prior variance outside the block in which they are commonest."""
@@ -45,6 +55,15 @@ def _widespread(terms: sparse.csr_array, block: Array, most: int) -> Array:
     outside = by_block.sum(axis=0) - by_block.max(axis=0).toarray().ravel() if terms.shape[1] else np.zeros(0)
     best = np.argsort(-outside, kind="stable")[:most]
     return best[outside[best] > 0]
+
+
+def _inner_products(terms: sparse.csr_array) -> Array:
+    """Of every pair of rows. A term that many of them have is far quicker in a dense product."""
+    places, present = pd.factorize(terms.indices)
+    by_term = sparse.csr_array((terms.data, places, terms.indptr), (terms.shape[0], len(present))).T.tocsr()
+    is_common = np.diff(by_term.indptr) > terms.shape[0] / 25
+    common, rare = by_term[is_common].toarray(), by_term[~is_common]
+    return np.asarray(common.T @ common + (rare.T @ rare).toarray(order="C"))
 
 
 @dataclass(frozen=True)
@@ -66,15 +85,16 @@ class Process:
         terms = kernel.linear_terms(cars)
         term_scales, curve_scales = np.split(np.sqrt(kernel.variances()), [terms.shape[1]])
         terms.data *= term_scales[terms.indices]
-        shared = _widespread(terms, cars.block, _SHARED_TERMS)
+        terms.eliminate_zeros()
+        shared = _widespread(terms, cars.block, effort.shared_terms)
         shared_terms, curves = terms[:, shared], cars.curves * curve_scales
-        terms.data[np.isin(terms.indices, shared)] = 0
+        terms.data[np.isin(terms.indices, shared, kind="table")] = 0
         terms.eliminate_zeros()
 
         blocks = []
         for _, within in groups_of(cars.block):
             within = within[: 3 * effort.block_rows]  # only cars that are equal in every sort key can be more
-            covariance = (terms[within] @ terms[within].T).toarray()
+            covariance = _inner_products(terms[within])
             for distance, size in enumerate(kernel.sizes):
                 points = landmarks.at(distance, rows[within])
                 covariance += size / remoteness(points, points)
@@ -100,23 +120,29 @@ class Process:
         return cls(curve_weights, term_weights, *local_parts, all_pulls), left_out
 
     def predict(self, kernel: Kernel, landmarks: Landmarks, cars: Inputs) -> Array:
-        estimates = exact_product(cars.curves, self.curve_weights)
-        points = [kernel.points(cars, distance) for distance in range(len(kernel.sizes))]
+        """For cars in the order of their blocks."""
+        estimates, terms = exact_product(cars.curves, self.curve_weights), cars.terms
+        points = [as_left(kernel.points(cars, distance)) for distance in range(len(kernel.sizes))]
+        weights = self.term_weights.copy()
+        plain, aged = np.split(weights, 2)
+        effects = np.empty((2, terms.nnz), np.float32)
         for block, rows in groups_of(cars.block):
-            weights = self.term_weights.copy()
-            if block + 1 < len(self.local_starts):
-                local = slice(*self.local_starts[block : block + 2])
-                weights[self.local_terms[local]] = self.local_weights[local]
-            terms, (plain, aged) = cars.terms[rows], np.split(weights, 2)
-            estimates[rows] += terms @ plain + cars.age[rows] * (terms @ aged)
-            span = landmarks.span(block)
-            pulling = span.start + np.flatnonzero(self.pulls[span])
+            start, stop = rows[0], rows[-1] + 1
+            local = slice(*self.local_starts[block : block + 2]) if block + 1 < len(self.local_starts) else slice(0)
+            changed, cells = self.local_terms[local].astype(np.intp), slice(*terms.indptr[[start, stop]])
+            weights[changed] = self.local_weights[local]
+            effects[:, cells] = plain.take(terms.indices[cells]), aged.take(terms.indices[cells])
+            weights[changed] = self.term_weights[changed]
             for distance, size in enumerate(kernel.sizes):
-                others, pulls = landmarks.at(distance, pulling), size * self.pulls[pulling]
-                for some in np.split(rows, range(ROWS_IN_CACHE, len(rows), ROWS_IN_CACHE)):
-                    apart = remoteness(points[distance][some], others)
+                pulls = size * self.pulls[landmarks.span(block)]
+                for first in range(start, stop, ROWS_IN_CACHE):
+                    some = slice(first, min(first + ROWS_IN_CACHE, stop))
+                    apart = points[distance][some] @ landmarks.of_block(distance, block).T
                     estimates[some] += np.divide(pulls, apart, out=apart).sum(axis=1)
-        return estimates
+        effects *= terms.data
+        ones = np.ones(terms.shape[1], np.float32)
+        sums = [sparse.csr_array((part, terms.indices, terms.indptr), terms.shape) @ ones for part in effects]
+        return np.asarray(estimates + sums[0] + cars.age * sums[1])
 
 
 def _solve(

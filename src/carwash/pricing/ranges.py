@@ -12,7 +12,7 @@ import numpy as np
 
 from carwash.pricing.algebra import Array
 from carwash.pricing.design import Inputs
-from carwash.pricing.trees import Trees
+from carwash.pricing.trees import Trees, binned
 
 DEALS = ("suspect", "great", "good", "fair", "high", "overpriced")
 _TAIL = 0.05
@@ -22,16 +22,22 @@ _ROWS_PER_BAND = 400
 _SMALLEST_ERROR = 0.002
 
 
-def _features(cars: Inputs, estimates: Array, discord: Array, doubt: Array) -> Array:
-    return np.hstack([np.column_stack([discord, doubt, estimates]), cars.numbers, cars.flags, cars.support], dtype="f4")
-
-
-def _fit_sizes(features: Array, sizes: Array, labels: int, seed: int) -> Trees:
+def _fit_sizes(features: Array, sizes: Array, labels: int, seed: int) -> tuple[Trees, Array]:
+    """Trees for the size of a car's error, and the size that trees without that car expect."""
     # More discord or doubt, or fewer cars of the kind, never narrows a range.
     directions = (1, 1, *[0] * (features.shape[1] - 2 - labels), *[-1] * labels)
     settings = {"max_depth": 3, "min_child_weight": 40, "colsample_bynode": 0.4, "eta": 0.1, "seed": seed}
-    rounds = min(60, len(sizes) // 25)
-    return Trees.fit(features, sizes, rounds, objective="reg:gamma", monotone_constraints=directions, **settings)
+    table, expected = binned(features, sizes), np.empty(len(sizes))
+
+    def fit(rows: Array) -> Trees:
+        table.set_weight(rows)
+        rounds = min(60, int(rows.sum()) // 25)
+        return Trees.fit(table, rounds, objective="reg:gamma", monotone_constraints=directions, **settings)
+
+    for third in range(3):
+        held = np.arange(len(sizes)) % 3 == third
+        expected[held] = fit(~held).predict(features[held])
+    return fit(np.ones(len(sizes), bool)), expected
 
 
 def _conformal_ends(scores: Array) -> tuple[float, float]:
@@ -55,11 +61,8 @@ class Ranges:
         sizes = np.maximum(np.minimum(np.abs(errors), np.quantile(np.abs(errors), 0.98)), _SMALLEST_ERROR)
         expected, trees = np.full(len(errors), sizes.mean()), None
         if len(errors) >= _ROWS_FOR_TREES:
-            features, labels = _features(cars, estimates, discord, doubt), cars.support.shape[1]
-            trees = _fit_sizes(features, sizes, labels, seed)
-            for third in range(3):
-                held = np.arange(len(errors)) % 3 == third
-                expected[held] = _fit_sizes(features[~held], sizes[~held], labels, seed).predict(features[held])
+            features = cars.for_trees(discord, doubt, estimates)
+            trees, expected = _fit_sizes(features, sizes, cars.tree_support.shape[1], seed)
         scores = errors / np.hypot(expected, doubt)
         bands = np.array_split(np.argsort(estimates, kind="stable"), np.clip(len(errors) // _ROWS_PER_BAND, 1, 6))
         below, above = np.array([_conformal_ends(scores[band]) for band in bands]).T
@@ -71,7 +74,7 @@ class Ranges:
 
     def around(self, cars: Inputs, estimates: Array, discord: Array, doubt: Array) -> tuple[Array, Array]:
         """The ends of each range, as logarithms."""
-        expected = self.trees.predict(_features(cars, estimates, discord, doubt)) if self.trees else self.usual_error
+        expected = self.trees.predict(cars.for_trees(discord, doubt, estimates)) if self.trees else self.usual_error
         size = np.hypot(expected, doubt)
         low, high = (estimates + size * np.interp(estimates, self.bands, end) for end in (self.below, self.above))
         return low, high

@@ -15,16 +15,18 @@ from carwash.pricing.doubts import Doubts, worth_of_columns
 from carwash.pricing.effort import MIN_ROWS, Effort
 from carwash.pricing.ensemble import Ensemble, Member, folds_of
 from carwash.pricing.explaining import REFERENCE_CARS
+from carwash.pricing.families import Families
 from carwash.pricing.features import SEEN, Encoder, vehicle_hashes
 from carwash.pricing.leaks import find_leaks
 from carwash.pricing.process import Landmarks
+from carwash.pricing.pruning import pruned
 from carwash.pricing.ranges import Ranges
 from carwash.pricing.sample import training_rows
 from carwash.pricing.tuning import tune
 from carwash.pricing.twins import Twins
 from carwash.pricing.valuer import Valuer, log_prices, plain_inputs
 
-_MEMBER_FORM = "price member/1"
+_MEMBER_FORM = "price member/2"
 _CALIBRATION_ROWS = 15_000
 
 
@@ -56,14 +58,20 @@ class Training:
             reader = twins.read(rows)
             encoder = Encoder.learn(reader, columns)
             self.effort = Effort.for_table(len(rows), len(encoder.numbers) + len(encoder.starts))
-            design = Design.learn(twins, encoder, reader, columns, log_prices(rows), self.effort.block_rows)
-            cars = design.inputs(reader, np.ones(len(rows), bool))
-            by_block = np.argsort(cars.block, kind="stable")
+            log_price, read = log_prices(rows), {name: columns[name] for name in encoder.inputs}
+            families = Families.learn(reader, read, log_price, self.effort.block_rows)
+            encoded, block = encoder.encode(reader), families.blocks(reader)
+            design = Design.learn(twins, encoder, families, encoded, self.effort.tree_terms)
+            kernel = tune(design, encoded, block, log_price, self.effort, seed)
+            self._kernel = pruned(kernel, len(rows), self.effort.negligible)
+            design, by_block = self._kernel.design, np.argsort(block, kind="stable")
             self.rows = rows  # newest first
             self._place = np.argsort(by_block)  # of each of those in `_cars`
-            self._cars, self._log_price = cars[by_block], log_prices(rows)[by_block]
+            self._cars = design.of_encoded(
+                design.encoder.encode(reader)[by_block], block[by_block], np.ones(len(rows), bool)
+            )
+            self._log_price = log_price[by_block]
             self._folds = folds_of(vehicle_hashes(rows), self.effort.folds)[by_block]
-            self._kernel = tune(design, self._cars, self._log_price, self.effort, seed)
             self._landmarks = Landmarks.of(self._kernel, self._cars)
 
     @property

@@ -12,23 +12,38 @@ if TYPE_CHECKING:
     import xgboost
 
 
+_BINS = 64
+_ROWS_FOR_BINS = 4_000
+
+
+def binned(features: Array, target: Array) -> "xgboost.DMatrix":
+    """Finding the bins would take as long as growing the trees, so a sample settles them."""
+    import xgboost
+
+    step, sample = len(features) // _ROWS_FOR_BINS, None
+    if step > 1:
+        # The extremes give a bin to a flag that the sample lacks.
+        some = np.vstack([features[::step], np.fmin.reduce(features), np.fmax.reduce(features)])
+        sample = xgboost.QuantileDMatrix(some, max_bin=_BINS, nthread=1)
+    return xgboost.QuantileDMatrix(features, target, max_bin=_BINS, nthread=1, ref=sample)
+
+
 class Trees:
     def __init__(self, stored: bytes) -> None:
         self.stored = stored
 
     @classmethod
-    def fit(cls, features: Array, target: Array, rounds: int, huber: float | None = None, **settings: Any) -> Self:
+    def fit(cls, table: "xgboost.DMatrix", rounds: int, huber: float | None = None, **settings: Any) -> Self:
         """With `huber`, errors beyond it count by their size and not by their square, and the trees start from 0."""
         import xgboost
 
         def pseudo_huber(estimates: Array, _: Any) -> tuple[Array, Array]:
             # XGBoost's own uses the true second derivative, which vanishes at outliers and lets their leaves run away.
-            errors = estimates - target
+            errors = estimates - table.get_label()
             weights = 1 / np.sqrt(1 + (errors / huber) ** 2)
             return errors * weights, weights
 
-        settings = {"nthread": 1, "max_bin": 64, **({"base_score": 0} if huber else {}), **settings}
-        table = xgboost.QuantileDMatrix(features, target, max_bin=settings["max_bin"], nthread=1)
+        settings = {"nthread": 1, "max_bin": _BINS, **({"base_score": 0} if huber else {}), **settings}
         return cls(bytes(xgboost.train(settings, table, rounds, obj=pseudo_huber if huber else None).save_raw()))
 
     @cached_property

@@ -9,15 +9,16 @@ from scipy import sparse
 from carwash.pricing.algebra import Array, groups_of, whitener
 from carwash.pricing.design import Design, Inputs
 from carwash.pricing.effort import Effort
+from carwash.pricing.features import Encoded
 from carwash.pricing.kernel import LEAST_NOISE, Kernel, Settings, heavy_tailed, remoteness
 
-_MOST_BLOCKS, _ROWS_OF_A_BLOCK = 27, 800
+_MOST_BLOCKS = 27
 _RATE = 0.3
 _RATE_OF_NOISE_SLOPES = 0.04
 
 
-def _first_guess(design: Design, cars: Inputs, variance: float, kernels: int) -> Settings:
-    views, numbers = len(design.encoder.starts) - 1, cars.scaled.shape[1]
+def _first_guess(design: Design, variance: float, kernels: int) -> Settings:
+    views, numbers = len(design.encoder.starts) - 1, design.scaled_columns
     curves = np.full(design.curve_groups.max() + 1, 0.005)
     curves[0] = 0.3
     curves[1 : 1 + numbers] = 0.02
@@ -95,14 +96,17 @@ class _Block:
         return gradient
 
 
-def tune(design: Design, cars: Inputs, log_price: Array, effort: Effort, seed: int) -> Kernel:
+def tune(design: Design, cars: Encoded, block: Array, log_price: Array, effort: Effort, seed: int) -> Kernel:
     random = np.random.default_rng(seed)
-    start = _first_guess(design, cars, max(float(log_price.var()), 1e-3), effort.kernels)
+    start = _first_guess(design, max(float(log_price.var()), 1e-3), effort.kernels)
     settings = {name: values.copy() for name, values in start.items()}
     kernel = Kernel(design, effort.sketch, settings)
-    samples = [random.permutation(rows)[:_ROWS_OF_A_BLOCK] for _, rows in groups_of(cars.block)]
+    samples = [random.permutation(rows)[: effort.tuning_rows] for _, rows in groups_of(block)]
     order = np.resize(random.permutation(len(samples))[:_MOST_BLOCKS], effort.tuning_steps).tolist()
-    blocks = {i: _Block(kernel, cars[samples[i]], log_price[samples[i]] - log_price.mean()) for i in set(order)}
+    blocks = {}
+    for i in set(order):
+        inputs = design.of_encoded(cars[samples[i]], block[samples[i]], np.ones(len(samples[i]), bool))
+        blocks[i] = _Block(kernel, inputs, log_price[samples[i]] - log_price.mean())
     # Every member shares these settings, so a small table must not be able to bend them to its single prices.
     prior = (0.3 + 300 / len(cars)) / len(cars)
     rates = {name: np.full(values.shape, _RATE) for name, values in settings.items()}

@@ -35,7 +35,7 @@ def _keys(frame: pd.DataFrame) -> list[Array]:
     reader = Reader(frame)
     parts = {name: reader.wording(name).whole() for name in ("make", "model", "trim")}
     parts["year"] = reader.label(View("year", "value"))
-    parts["line"] = reader.wording("model").first_words(1)
+    parts["line"] = reader.label(View("model", "first words", "1"))
     keys = []
     for salt, names in enumerate(_KEYS):
         key = np.full(len(frame), salt, np.uint64)

@@ -15,7 +15,7 @@ from carwash.pricing.ensemble import ALL_ROWS, Ensemble, folds_of
 from carwash.pricing.features import look_up, numbers_of, vehicle_hashes
 from carwash.pricing.ranges import DEALS, Ranges
 
-_FORM = "valuer/3"
+_FORM = "valuer/4"
 _ROWS_AT_ONCE = 25_000  # bounds the memory
 
 
@@ -97,7 +97,7 @@ class Valuer:
                 doubt = self.doubts.of(design, reader, cars)
                 logs[:, rows] = estimates, *self.ranges.around(cars, estimates, discord, doubt)
                 for name in {"year", "odometer"}.intersection(design.encoder.inputs):
-                    guessed[rows] |= reader.imputed(name) | np.isnan(numbers_of(reader.frame, name))
+                    guessed[rows] |= reader.imputed(name) | np.isnan(reader.numbers(name))
         deals = np.where(guessed, -1, self.ranges.deals(log_prices(frame), *logs))
         # Six digits are more than an estimate has, and keep a market that counts in millions apart.
         prices = np.exp(logs)

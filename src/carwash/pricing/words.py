@@ -52,7 +52,10 @@ class Bag:
 
 
 class Wording:
-    """One column of strings: its distinct `values`, and in `rows` the value that each row has."""
+    """One column of strings: its distinct `values`, and in `rows` the value that each row has.
+
+    `hashes`, `characters` and `first_words` are of the distinct values; `whole`, `blank` and `quantity` of the rows.
+    """
 
     def __init__(self, strings: pa.Array, is_prose: bool = False) -> None:
         if is_prose:
@@ -67,12 +70,16 @@ class Wording:
     def blank(self) -> NDArray[np.bool_]:
         return np.asarray(pc.binary_length(self.values).to_numpy() == 0)[self.rows]
 
+    @cached_property
+    def hashes(self) -> Hashes:
+        return hash_strings(self.values)
+
     def whole(self) -> Hashes:
-        return hash_strings(self.values)[self.rows]
+        return self.hashes[self.rows]
 
     def characters(self, start: int, stop: int) -> Hashes:
         coded = pc.utf8_slice_codeunits(self.values, start, stop).dictionary_encode()
-        return np.asarray(hash_strings(coded.dictionary)[coded.indices.to_numpy()][self.rows])
+        return np.asarray(hash_strings(coded.dictionary)[coded.indices.to_numpy()])
 
     @cached_property
     def words(self) -> Bag:
@@ -103,7 +110,7 @@ class Wording:
         for wanted in range(count):
             here = place == wanted
             prefix[owners[here]] = combine(prefix[owners[here]], hashes[here])
-        return prefix[self.rows]
+        return prefix
 
     def quantity(self, unit: str) -> NDArray[np.float64]:
         """The number before `unit`, such as 300 in "300.0HP 3.7L"; without a unit, the first decimal number."""
