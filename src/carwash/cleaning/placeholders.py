@@ -37,7 +37,8 @@ class Placeholders:
     @classmethod
     def learn(cls, column: Column, values: np.ndarray, kinds: Tokens) -> "Placeholders":
         """`kinds` are the tokens of the category columns that have few labels."""
-        real = np.sort(values[~np.isnan(values) & ~np.isin(values, np.concatenate([_PATTERNS, _NEGATIVES]))])
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        real = distinct.repeat(counts * ~np.isin(distinct, np.concatenate([_PATTERNS, _NEGATIVES])))
         positive = real[real > 0]
         if len(positive) < 20:
             return cls(np.empty(0), False, {})
@@ -60,11 +61,11 @@ class Placeholders:
         zeros = values == 0
         if not is_measure or column.role != "attribute" or column.name == "odometer" or zeros.sum() > len(positive):
             return cls(marks, False, {})
-        nonzero_kinds = {}
-        for name, tokens in kinds.items():
-            codes = tokens.astype(np.int64)
-            with_value, with_zero = np.bincount(codes, values > 0), np.bincount(codes, zeros)
-            nonzero_kinds[name] = np.flatnonzero(with_value > with_zero).astype(np.uint64)
+        leaning = (values > 0) - zeros.astype(float)
+        nonzero_kinds = {
+            name: np.flatnonzero(np.bincount(tokens.view(np.int64), leaning) > 0).astype(np.uint64)
+            for name, tokens in kinds.items()
+        }
         return cls(marks, True, nonzero_kinds)
 
     def find(self, values: np.ndarray, tokens: Tokens) -> np.ndarray:

@@ -25,8 +25,11 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 # Not between digits ("1 2" is not "12"), and not at either end ("A-" is not "A").
 _SEPARATORS = re.compile(r"(?<=[^\W\d_])[ _-]+(?=[^\W_])|(?<=\d)[ _-]+(?=[^\W\d_])")
 _WORD = re.compile(r"[a-zα-ωа-яßøłæ]{3,}")  # alphabets only: in other scripts one sign is a syllable or a word
+_VOWEL = re.compile("[aeiouyα-ωа-я]")
+_DOUBLE = re.compile(r"(.)\1")
 _MIN_WORD_ROWS = 4
 _MAX_WORDS = 4_000
+_LEAST_ODDS = 4
 
 
 def _lowered(value: str) -> str:
@@ -44,18 +47,22 @@ def fold(value: str) -> str:
     return _squeezed(_lowered(value))
 
 
+def _undoubled(word: str) -> str:
+    return _DOUBLE.sub(lambda pair: pair[1], word)
+
+
 def _odds_needed(typed: str, meant: str) -> float:
     """How many times commoner than `typed` the word `meant` must be, for the one to be a slip for the other."""
     swapped = sorted(typed) == sorted(meant)
-    doubled = re.sub(r"(.)\1", r"\1", typed) == re.sub(r"(.)\1", r"\1", meant)
-    if len(meant) < 4 or not re.search("[aeiouyα-ωа-я]", meant[:-1]):
+    doubled = len(typed) != len(meant) and _undoubled(typed) == _undoubled(meant)
+    if len(meant) < 4 or not _VOWEL.search(meant[:-1]):
         return np.inf  # a code, such as TDCi
     if swapped or doubled:
-        return 4 if len(meant) > 4 else 10
+        return _LEAST_ODDS if len(meant) > 4 else 10
     if typed[0] != meant[0] or typed[:-1] == meant:
         # Real names differ in just this way: Bolt and Volt, xDrive and sDrive, Cooper and CooperS.
         return 100 if len(meant) > 6 else 400 if len(meant) > 4 else np.inf
-    return 4 if len(meant) > 6 else 12 if len(meant) > 4 else 40
+    return _LEAST_ODDS if len(meant) > 6 else 12 if len(meant) > 4 else 40
 
 
 @dataclass
@@ -78,8 +85,10 @@ class Spellings:
         A label keeps its `earlier` spelling, which stored rows and models know it by.
         """
         settled = dict(zip(earlier._tokens, earlier.labels, strict=True)) if earlier else {}
+        seen = values.value_counts(sort=False)
         counted = sorted(
-            values.value_counts().items(), key=lambda item: (-item[1], item[0].islower(), item[0].isupper(), item[0])
+            zip(seen.index.tolist(), seen.tolist(), strict=True),
+            key=lambda item: (-item[1], item[0].islower(), item[0].isupper(), item[0]),
         )
         tokens: dict[str, int] = {}
         labels: list[str] = []
@@ -87,9 +96,10 @@ class Spellings:
         words: Counter[str] = Counter()
         for value, count in counted:
             lowered = _lowered(value)
-            token = tokens.setdefault(_squeezed(lowered), len(tokens) + 1)
+            folded = _squeezed(lowered)
+            token = tokens.setdefault(folded, len(tokens) + 1)
             if token > len(labels):
-                labels.append(settled.get(_squeezed(lowered)) or value.strip() or value)
+                labels.append(settled.get(folded) or value.strip() or value)
                 counts.append(0)
             counts[token - 1] += count
             if value != labels[token - 1]:
@@ -181,12 +191,12 @@ class Spellings:
         for start in range(0, len(rare), 2_000):
             some = rare[start : start + 2_000]
             distances = cdist(some, self._common, scorer=OSA.distance, score_cutoff=1, dtype=np.uint8)
-            for row, column in zip(*np.nonzero(distances == 1), strict=True):
+            for row, column in zip(*np.divmod(np.flatnonzero(distances == 1), len(self._common)), strict=True):
                 typed, meant = some[row], self._common[column]
                 rows = self.words.get(typed, 1)
                 # A short word that keeps coming back is more likely a name of its own.
-                odds = _odds_needed(typed, meant) * self.caution * (rows if len(meant) > 7 else rows**1.5)
-                if self.words[meant] >= odds:
+                odds = self.words[meant] / (self.caution * (rows if len(meant) > 7 else rows**1.5))
+                if odds >= _LEAST_ODDS and odds >= _odds_needed(typed, meant):
                     near.setdefault(typed, []).append(meant)
         return near
 

@@ -51,7 +51,7 @@ class _Plan:
         search, bands = Search(task, task.classes, plain), banded(task)
         ranked = (search if bands is task.classes else Search(task, bands, plain)).ranked()
         bags = dict.fromkeys(View(view.column, "words") for view in ranked)
-        chains = search.chains(ranked[:KEY_VIEWS], CHAINS)
+        chains = search.chains(ranked[:KEY_VIEWS], round(CHAINS * task.effort**0.5))
         return cls(
             exact=coders(view for view in ranked if view.part != "band")[:MOST_VIEWS],
             bags=coders([bag for bag in bags if bag in task.views][:MOST_BAGS]),
@@ -85,7 +85,10 @@ def fit_auto(task: Task) -> tuple[Model, Guesses]:
     word_keys = [WordKey.count(coders, task) for coders in best_word_keys(task, plan.bags, plan.contexts, WORD_KEYS)]
     rules = []
     if task.effort < 1:  # rules cost a percent or two of accuracy, which only a large table's time is worth
-        rules = find_rules(task, poll, keys, np.any([key.points_at(judged, own) for key in word_keys], axis=0))
+        hinted = (poll.settled(2) & (poll.leaders != own)).any(axis=0)  # only a rule's mistakes need a second look
+        if hinted.any():
+            hinted[hinted] = np.any([key.points_at(judged[hinted], own[hinted]) for key in word_keys], axis=0)
+        rules = find_rules(task, poll, keys, hinted)
     settled = settle(task.target, rules, task.rows, task.classes)
     rest, guesses = _fit_unsettled(task, ~settled.matched, plan, keys, word_keys)
     held = Guesses(*(part[: task.held_out] for part in settled))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import xgboost
 
 BINS = 48
-BINNED_ROWS = 2_500
+BINNED_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)

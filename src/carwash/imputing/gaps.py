@@ -107,7 +107,8 @@ class _Kinds:
         from scipy.special import bdtr
 
         codes = rows.codes(coder)
-        cars, having = np.bincount(codes, minlength=coder.size), np.bincount(codes[known], minlength=coder.size)
+        lacking, having = np.bincount(2 * codes + known, minlength=2 * coder.size).reshape(-1, 2).T
+        cars = lacking + having
         cars[MISSING] = having[MISSING] = 0
         rare = having <= HARDLY_EVER * cars
         usual_share = having[~rare].sum() / (cars[~rare].sum() + 2)
@@ -128,11 +129,12 @@ def hide_like_gaps(sheet: Sheet, inputs: list[str], target: str, known: Array, r
         donors, luck = rng.choice(gaps, len(known)), rng.random(len(known))
         for name in inputs:
             empty = sheet.empty(name)
-            with_gap, without = empty[gaps].mean(), empty[known].mean()
+            together = np.count_nonzero(empty & sheet.empty(target))
+            with_gap, without = together / len(gaps), (np.count_nonzero(empty) - together) / (len(empty) - len(gaps))
             if with_gap > without + 2 * np.sqrt(without * (1 - without) / len(gaps)):
                 # A few rows always keep their cells, for the night on which the target goes missing alone.
                 share = min((with_gap - without) / (1 - without) / with_gap, 0.9)
-                hidden[name] = empty[donors] & (luck < share)
+                hidden[name] = empty.take(donors) & (luck < share)
     return Rows(sheet, known, hidden)
 
 
@@ -140,5 +142,8 @@ def hide_at_random(rows: Rows, inputs: list[str], spared: int, rng: np.random.Ge
     """Hides many cells in a few rows after the first `spared`, to prepare for feeds that send less than this one."""
     thinned = (rng.random(len(rows)) < THINNED_SHARE) * rng.uniform(0.2, 0.9, len(rows))
     thinned[:spared] = 0
-    hidden = {name: rows.hidden.get(name, False) | (rng.random(len(rows), np.float32) < thinned) for name in inputs}
+    chosen, hidden = np.flatnonzero(thinned), {}
+    for name in inputs:
+        hidden[name] = rows.hidden[name].copy() if name in rows.hidden else np.zeros(len(rows), bool)
+        hidden[name][chosen] |= rng.random(len(chosen)) < thinned[chosen]
     return Rows(rows.sheet, rows.index, hidden)

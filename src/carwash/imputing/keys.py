@@ -1,12 +1,13 @@
 """Keys: the few views whose groups of rows best predict the target, such as (model, year, fuel).
 
 The search grows chains of views greedily, each link splitting the groups of the one before. A chain is judged by the
-leave-one-out likelihood that it adds to the chains before it, so later chains serve the rows that earlier ones fail:
-those with a rare name, or without the inputs that vanish together with the target.
+leave-one-out likelihood that it adds to each row's best chain so far, so later chains serve the rows that earlier ones
+fail: those with a rare name, or without the inputs that vanish together with the target.
 """
 
 from dataclasses import dataclass
-from typing import cast
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ SEARCH_ROWS = 12_000
 SHRINKAGE = 1.5  # the weight, in rows, that a group gives to its parent's answer
 FLOOR = 0.01  # added to each probability, so that hopeless rows do not steer the search
 LEAST_GAIN = 0.0005
+SLOT_BITS = 20
 
 
 def group_ids(coders: list[Coder], codes: list[Array]) -> Array:
@@ -45,23 +47,43 @@ class Key:
 
 def company(ids: Array, size: int) -> tuple[Array, int]:
     """The ids, renumbered where that keeps a table of them small, and the size of that table."""
-    if size <= 12 * len(ids):
+    if size <= 3 * len(ids):
         return ids, size
-    ids, distinct = pd.factorize(ids)
-    return ids, len(distinct)
+    # Each id takes the number of one row that has it. That is several times faster than `pandas.factorize`.
+    hashed = size > 1 << SLOT_BITS
+    slots = ids * 0x1E3779B97F4A7C15 >> 63 - SLOT_BITS & (1 << SLOT_BITS) - 1 if hashed else ids
+    table = np.empty(min(size, 1 << SLOT_BITS), np.int32)
+    table[slots] = np.arange(len(ids), dtype=np.int32)
+    numbers = table.take(slots).astype(np.int64)
+    if hashed and len(collided := np.flatnonzero(ids.take(numbers) != ids)):
+        _, first, same = np.unique(ids[collided], return_index=True, return_inverse=True)
+        numbers[collided] = collided[first][same]
+    return numbers, len(ids)
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Rows in groups, and the probability that the rest of its group gives to each row's class."""
+class Groups(NamedTuple):
+    """Some of the searched rows, each with what the rest of its group says."""
 
-    groups: Array
-    size: int
+    rows: Array
+    ids: Array
+    classes: Array
     usable: Array
     others: Array  # how many other rows each row's group has
     agreeing: Array  # how many of those share its class
     outside: Array  # the probability by the rows outside the group
-    chance: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    groups: Groups
+    size: int  # one more than the greatest id
+    chance: Array  # for every searched row: the probability that the rest of its group gives to its class
+
+    @cached_property
+    def divided(self) -> Groups:
+        """The groups that disagree. No other can gain from being split, and most soon agree."""
+        kept = np.flatnonzero(self.groups.agreeing < self.groups.others)
+        return Groups(*(part.take(kept) for part in self.groups))
 
 
 class Search:
@@ -80,28 +102,35 @@ class Search:
             np.full(count, count - 1, "f"),
         )
         prior = agreeing / count
-        self.root = Split(np.zeros(count, np.int64), 1, np.ones(count, bool), others, agreeing, prior, prior)
-        self.alone = {view: self.split(self.root, view) for view in views}
+        everyone = np.arange(count)
+        groups = Groups(everyone, 0 * everyone, self.classes, np.ones(count, bool), others, agreeing, prior)
+        self.root = Split(groups, 1, prior)
+        self._alone: dict[View, Split] = {}
+
+    def alone(self, view: View) -> Split:
+        if view not in self._alone:
+            self._alone[view] = self.split(self.root, view)
+        return self._alone[view]
 
     def split(self, parent: Split, view: View) -> Split:
-        width = self.coders[view].size // 2
-        groups, size = company(parent.groups * width + self.codes[view], parent.size * width)
-        pairs, _ = company(groups * self.class_count + self.classes, size * self.class_count)
-        others = np.bincount(groups).astype(np.float32)[groups] - 1
-        agreeing = np.bincount(pairs).astype(np.float32)[pairs] - 1
-        usable = parent.usable & self.shown[view]
+        above, width = parent.divided, self.coders[view].size // 2
+        ids, size = company(above.ids * width + self.codes[view].take(above.rows), parent.size * width)
+        pairs, _ = company(ids * self.class_count + above.classes, size * self.class_count)
+        others = (np.bincount(ids) - 1).astype(np.float32).take(ids)
+        agreeing = (np.bincount(pairs) - 1).astype(np.float32).take(pairs)
+        usable = above.usable & self.shown[view].take(above.rows)
         # No row counts twice, or a view that splits nothing would seem to help.
-        outside = (parent.agreeing - agreeing + SHRINKAGE * parent.outside) / (parent.others - others + SHRINKAGE)
-        chance = (agreeing + SHRINKAGE * outside) / (others + SHRINKAGE)
-        # Nor can a group that is unanimous already gain from being split.
-        chance = np.where(usable & (parent.agreeing < parent.others), chance, parent.chance)
-        return Split(groups, size, usable, others, agreeing, outside, chance)
+        outside = (above.agreeing - agreeing + SHRINKAGE * above.outside) / (above.others - others + SHRINKAGE)
+        chance = parent.chance.copy()
+        inside = (agreeing + SHRINKAGE * outside) / (others + SHRINKAGE)
+        chance[above.rows] = np.where(usable, inside, chance.take(above.rows))
+        return Split(Groups(above.rows, ids, above.classes, usable, others, agreeing, outside), size, chance)
 
     def ranked(self) -> list[View]:
         """The views, taking turns by what each says alone and by what it adds to the best ones."""
-        alone = sorted(self.alone, key=lambda view: -likelihood(self.alone[view].chance))
+        alone = sorted(self.coders, key=lambda view: -likelihood(self.alone(view).chance))
         rankings = [alone]
-        best = self.alone[alone[0]]
+        best = self.alone(alone[0])
         for _ in range(2):
             splits = {view: self.split(best, view) for view in alone}
             rankings.append(sorted(alone, key=lambda view: -likelihood(splits[view].chance)))
@@ -112,18 +141,19 @@ class Search:
         """Chains, each with the other views in the order in which they would best break its ties."""
         chains: list[tuple[list[View], list[View]]] = []
         earlier = np.zeros_like(self.root.chance)
-        for number in range(1, min(count, len(views)) + 1):
+        for _ in range(min(count, len(views))):
 
-            def worth(split: Split, number: int = number, earlier: Array = earlier) -> float:
-                return likelihood((earlier + split.chance) / number)
+            def worth(split: Split, earlier: Array = earlier) -> float:
+                return likelihood(np.maximum(earlier, split.chance))
 
             leaders = [chain[0] for chain, _ in chains]
-            chain = [max((view for view in views if view not in leaders), key=lambda view: worth(self.alone[view]))]
-            split, others = self.alone[chain[0]], [view for view in views if view != chain[0]]
+            chain = [max((view for view in views if view not in leaders), key=lambda view: worth(self.alone(view)))]
+            split, others = self.alone(chain[0]), [view for view in views if view != chain[0]]
             tried = others
             while tried and len(chain) < depth:
                 splits = {view: self.split(split, view) for view in tried}
-                gains = {view: worth(splits[view]) - worth(split) for view in tried}
+                before = worth(split)
+                gains = {view: worth(splits[view]) - before for view in tried}
                 # A view that splits nothing neither gains nor loses, and is of no use.
                 tried = [view for view in sorted(tried, key=lambda view: -gains[view]) if abs(gains[view]) > 1e-6]
                 others = list(dict.fromkeys(tried + others))
@@ -132,13 +162,13 @@ class Search:
                     break
                 chain.append(tried[0])
                 split, tried = splits[tried[0]], tried[1:8]
-            earlier = earlier + split.chance
+            earlier = np.maximum(earlier, split.chance)
             chains.append((chain, [view for view in others if view not in chain]))
         return chains
 
 
 def likelihood(chance: Array) -> float:
-    return float(np.log(chance + np.float32(FLOOR)).mean())
+    return float(np.log(chance + np.float32(FLOOR)).sum()) / len(chance)
 
 
 def banded(task: Task, bands: int = 16) -> Array:

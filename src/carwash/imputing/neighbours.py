@@ -39,15 +39,15 @@ class Neighbours:
         from scipy.optimize import minimize
 
         known = task.rows[:KNOWN_ROWS].revealed
-        codes = np.array([known.codes(coder) for coder in coders])
+        codes: Array = np.array([known.codes(coder) for coder in coders], _narrowest(coders))
         classes = task.classes[:KNOWN_ROWS].astype(np.int32)
         unweighted = cls(coders, orders, codes, bags, _signatures(known, bags), classes, np.empty(0))
-        on = on[:LEARNING_ROWS]
+        on = on[: int(LEARNING_ROWS * task.effort)]
         found, differences = unweighted._compare(task.rows[on], on)
         errors = task.target.errors(task.target.values[classes[found]], task.truth[on, None])
         agree = (errors == 0) + 0.3 * np.exp(-errors / (task.target.tolerance + 1e-9)) * task.target.is_number
         agree = (agree * (found != NONE)).astype(np.float32)
-        flat = differences.reshape(len(differences), -1).astype(np.float32)
+        flat = np.array(differences, np.float32).reshape(len(differences), -1)
         absent = np.where(found == NONE, np.float32(FAR), np.float32(0))
 
         def loss(weights: Array) -> tuple[float, Array]:
@@ -96,8 +96,8 @@ class Neighbours:
             places, room = places << taken | codes[view] >> (bits - taken), room - taken
         return places
 
-    def _compare(self, rows: Rows, selves: Array) -> tuple[Array, Array]:
-        codes = np.array([rows.codes(coder) for coder in self.coders])
+    def _compare(self, rows: Rows, selves: Array) -> tuple[Array, list[Array]]:
+        codes = np.array([rows.codes(coder) for coder in self.coders], self.codes.dtype)
         windows = []
         for order, (places, ranks) in zip(self.orders, self._sorted, strict=True):
             place = self._places(order, codes)
@@ -112,24 +112,28 @@ class Neighbours:
         found[:, 1:][found[:, 1:] == found[:, :-1]] = NONE
         differences = []
         for view, own in enumerate(codes[:, :, None]):
-            theirs = self.codes[view][found]
+            theirs = self.codes[view].take(found)
             both = (own != MISSING) & (theirs != MISSING)
             unequal = own != theirs
             differences += [unequal & both, unequal & ~both]
             if view in self._quantiles:
                 quantiles = self._quantiles[view]
-                differences.append(2 * np.sqrt(np.abs(quantiles[own] - quantiles[theirs])) * both)
+                differences.append(2 * np.sqrt(np.abs(quantiles[own] - quantiles.take(theirs))) * both)
         for own, known in zip(_signatures(rows, self.bags)[:, :, None], self.signatures, strict=True):
-            theirs = known[found]
+            theirs = known.take(found)
             differences.append(np.bitwise_count(own & ~theirs) * np.float32(0.5))
             differences.append(np.bitwise_count(~own & theirs) * np.float32(0.5))
-        return found, np.array(differences, np.float32)
+        return found, differences
 
 
 def closeness(distances: Array) -> Array:
     """Each neighbour's share of its row's vote."""
     pull = np.exp(np.maximum(distances.min(axis=1, keepdims=True) - distances, -40))
     return cast(Array, pull / pull.sum(axis=1, keepdims=True))
+
+
+def _narrowest(coders: list[Coder]) -> type:
+    return np.uint16 if max(coder.size for coder in coders) <= 2**16 else np.int32
 
 
 def _signatures(rows: Rows, bags: list[Coder]) -> Array:

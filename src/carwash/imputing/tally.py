@@ -18,8 +18,14 @@ def position(ordered: Array, wanted: Array) -> Array:
     """Where each wanted number stands in a sorted array, or NONE."""
     if not len(ordered):
         return np.full(wanted.shape, NONE)
-    place = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
-    return np.where(ordered[place] == wanted, place, NONE)
+    place = np.searchsorted(ordered, wanted)
+    return np.where(ordered.take(place, mode="clip") == wanted, place, NONE)
+
+
+def rank_in_run(ordered: Array) -> Array:
+    """For sorted numbers from 0 up, how many equal ones come before each."""
+    sizes = np.bincount(ordered)
+    return cast(Array, np.arange(len(ordered)) - (sizes.cumsum() - sizes)[ordered])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +38,16 @@ class Tally:
     @classmethod
     def count(cls, groups: Array, classes: Array, size: int) -> "Tally":
         grouped = groups != NONE
-        ids, places = np.unique(groups[grouped], return_inverse=True)
-        pairs, counts = np.unique(places * size + classes[grouped], return_counts=True)
-        return cls(ids, pairs, counts.astype(np.int32), size)
+        groups, classes = groups[grouped], classes[grouped]
+        ids = None
+        if int(groups.max(initial=0)) * size >= 2**62:
+            ids, groups = np.unique(groups, return_inverse=True)
+        # Sorting the numbers themselves is far faster than sorting their positions.
+        pairs, counts = np.unique(groups * size + classes, return_counts=True)
+        groups, classes = np.divmod(pairs, size)
+        is_first = np.diff(groups, prepend=NONE) != 0
+        pairs = (is_first.cumsum() - 1) * size + classes
+        return cls(groups[is_first] if ids is None else ids, pairs, counts.astype(np.int32), size)
 
     # Each table below ends in an entry for the place NONE.
 
@@ -47,7 +60,7 @@ class Tally:
         """The three commonest classes of each group, and their counts."""
         places = self.pairs // self.classes
         order = np.argsort(places * (int(self.counts.max(initial=0)) + 1) - self.counts, kind="stable")
-        rank = np.arange(len(places)) - np.searchsorted(places, places)
+        rank = rank_in_run(places)
         kept = rank < 3
         classes, counts = np.full((len(self.groups) + 1, 3), NONE), np.zeros((len(self.groups) + 1, 3), np.int32)
         classes[places[kept], rank[kept]] = self.pairs[order[kept]] % self.classes

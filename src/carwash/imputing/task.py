@@ -109,6 +109,11 @@ class Task:
     seed: int
     effort: float = 1.0  # scales the rows that the costly parts of `auto` learn from
 
+    def schedule(self, rounds: int, step: float) -> tuple[int, float]:
+        """A booster's rounds and learning rate: with less effort, fewer and longer steps."""
+        share = max(self.effort, 0.5)
+        return round(rounds * share), step / share**0.9
+
     def reordered(self, order: Array, held_out: int) -> "Task":
         return replace(self, rows=self.rows[order], truth=self.truth[order], held_out=held_out)
 

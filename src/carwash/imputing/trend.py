@@ -19,6 +19,7 @@ from carwash.imputing.views import MISSING, Array, Coder, Rows
 MOST_OUTPUTS = 6  # the commonest categories; the chooser knows rarer ones by their twins
 ENCODED_OUTPUTS = 3
 ENCODING_FOLDS = 8
+ENCODING_ROWS = 30_000
 FEW_ROWS = 2_000  # below this the ridge knows more than the trees, and more folds cost little
 
 
@@ -85,14 +86,17 @@ def fit_trend(task: Task, coders: list[Coder], count: int, alone: bool) -> tuple
         )
         rounds = 20
         settings |= {"objective": "binary:logistic", "eta": 0.3, "base_score": 0.5}
+    rounds, settings["eta"] = task.schedule(rounds, settings["eta"])
     labels, codes = outputs[:count], [rows.codes(coder) for coder in coders]
     effects, ridge = fit_additive(coders, codes, labels, 8 if few else 4)
     slope = float(np.clip((ridge * labels).sum() / ((ridge**2).sum() + 1e-9), 0, 1.3))
     ridge_share = slope if few else 0.7 * slope
     stated = find_stated(task, [coder for coder in coders if coder.view.part == "words"]) if target.is_number else []
+    encoded = outputs[:ENCODING_ROWS, :ENCODED_OUTPUTS]
+    encoded, known = (encoded - encoded.mean(axis=0)).T.copy(), task.rows[:ENCODING_ROWS].revealed
     means, honest = zip(
         *(
-            (np.empty(0), None) if coder.view.is_numeric else _means(coder, task, outputs[:, :ENCODED_OUTPUTS], column)
+            (np.empty(0), None) if coder.view.is_numeric else _means(known.codes(coder), coder.size, encoded, column)
             for coder, column in zip(coders, codes, strict=True)
         ),
         strict=True,
@@ -115,23 +119,24 @@ def _standard(values: Array, shares: Array) -> Array:
     return cast(Array, centred / (np.sqrt(centred**2 @ shares) or 1))
 
 
-def _means(coder: Coder, task: Task, outputs: Array, shown: Array) -> tuple[Array, Array]:
+def _means(codes: Array, size: int, outputs: Array, shown: Array) -> tuple[Array, Array]:
     """The shrunk mean of each output by code; and for the codes of the first rows, the same without their own fold."""
-    codes = task.rows.revealed.codes(coder).reshape(len(outputs), -1)
-    folds = np.arange(len(outputs))[:, None] // 2 % ENCODING_FOLDS
-    cells, size = (folds * coder.size + codes).ravel(), ENCODING_FOLDS * coder.size
-    centred = np.repeat(outputs - outputs.mean(axis=0), codes.shape[1], axis=0)
-    counts = np.bincount(cells, minlength=size).reshape(ENCODING_FOLDS, coder.size, 1)
-    sums = np.stack([np.bincount(cells, output, size) for output in centred.T], axis=1)
-    sums = sums.reshape(ENCODING_FOLDS, coder.size, -1)
-    counts[:, MISSING] = 0
+    places = np.flatnonzero(codes != MISSING)
+    row, codes = places // (codes.size // len(codes)), codes.ravel()[places]
+    folds = np.arange(outputs.shape[1]) // 2 % ENCODING_FOLDS
+    cells = folds[row] * size + codes
+    own = (folds[: len(shown)] * size + shown.T).T
 
-    def shrunk(sums: Array, counts: Array) -> Array:
-        return np.where(counts > 0, sums / (counts + 2), np.nan).astype(np.float32)
+    def totals(weights: Array | None) -> tuple[Array, Array]:
+        overall = np.bincount(codes, weights, size)
+        return overall, overall.take(shown) - np.bincount(cells, weights, ENCODING_FOLDS * size).take(own)
 
-    all_sums, all_counts, own = sums.sum(axis=0), counts.sum(axis=0), folds[: len(shown)]
-    without = shrunk(all_sums - sums, all_counts - counts)
-    return shrunk(all_sums, all_counts), without[own if shown.ndim == 2 else own[:, 0], shown]
+    def shrunk(counts: Array, *sums: Array) -> Array:
+        weights = np.where(counts > 0, counts + 2, np.nan).astype(np.float32)
+        return cast(Array, np.stack(sums, axis=-1, dtype=np.float32) / weights[..., None])
+
+    overall, honest = zip(totals(None), *(totals(output.take(row)) for output in outputs), strict=True)
+    return shrunk(*overall), shrunk(*honest)
 
 
 def _features(rows: Rows, codes: list[Array], means: list[Array | None], ridge: Array, stated: list[Stated]) -> Array:

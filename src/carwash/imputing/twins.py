@@ -13,7 +13,7 @@ from carwash.imputing.boosting import Booster
 from carwash.imputing.confidence import expit, logit
 from carwash.imputing.keys import Key
 from carwash.imputing.neighbours import FAR, Neighbours, closeness
-from carwash.imputing.tally import NONE
+from carwash.imputing.tally import NONE, rank_in_run
 from carwash.imputing.task import Guesses, Target, Task
 from carwash.imputing.trend import Trend
 from carwash.imputing.views import Array, Rows
@@ -101,14 +101,12 @@ class Twins:
         """Learns to choose on the rows numbered in `on`."""
         proposals = panel.propose(task.rows[on], trends[on], task.classes[on], on)
         right = (proposals.classes == task.classes[on, None])[proposals.classes != NONE]
-        settings = {"objective": "binary:logistic", "eta": 0.12, "max_depth": 5, "seed": task.seed}
+        rounds, step = task.schedule(70, 0.12)
+        settings = {"objective": "binary:logistic", "eta": step, "max_depth": 5, "seed": task.seed}
         caution = min(len(on) / 2_000 + 0.2, 1)  # few rows could never fill leaves as heavy as many rows need
         settings |= {"min_child_weight": 3 * caution, "lambda": 10 * caution, "colsample_bynode": 0.4}
         evidence = proposals.evidence
-        return cls(
-            panel,
-            Booster.fit(evidence, right, 70, evidence[:, 0], **settings),
-        )
+        return cls(panel, Booster.fit(evidence, right, rounds, evidence[:, 0], **settings))
 
     def guess(self, rows: Rows) -> Guesses:
         strangers = np.full(len(rows), NONE)
@@ -154,7 +152,7 @@ def _heaviest(named: Array, weights: Array, size: int) -> tuple[Array, Array]:
     totals = running[row, last]
     totals -= np.where(np.diff(row, prepend=-1) == 0, np.roll(totals, 1), 0)
     order = np.argsort(row * 2**32 - totals, kind="stable")
-    rank = np.arange(len(row)) - np.searchsorted(row, row)
+    rank = rank_in_run(row)
     kept = rank < MOST_PROPOSALS
     heaviest, weight = np.full((len(named), MOST_PROPOSALS), NONE), np.zeros((len(named), MOST_PROPOSALS))
     heaviest[row[kept], rank[kept]] = classes[row, last][order[kept]]

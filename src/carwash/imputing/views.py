@@ -130,8 +130,8 @@ class Sheet:
     def codes(self, coder: Coder, rows: Array) -> Array:
         index, labels = self.labels(coder.view)
         if coder is self._kept.get(("coder", coder.view)):
-            return cast(Array, self.once(("codes", coder.view), lambda: coder.encode(labels)[index])[rows])
-        index = index[rows]
+            return cast(Array, self.once(("codes", coder.view), lambda: coder.encode(labels)[index]).take(rows, axis=0))
+        index = index.take(rows, axis=0)
         return coder.encode(labels)[index] if len(labels) < index.size else coder.encode(labels[index])
 
     def views_of(self, column: Column) -> list[View]:
@@ -187,11 +187,13 @@ class Sheet:
 
         def read() -> pa.Array:
             names = self._distinct(column)[1]
+            # Unicode's classes take milliseconds to compile, each time.
+            letter, sign = ("[a-z]", "a-z0-9") if pc.all(pc.string_is_ascii(names)).as_py() else (r"\pL", r"\pL\pN")
             for pattern, replacement in (
                 (SUMS, " "),
                 (r"(\d)[.,](\d)", "\\1\x01\\2"),
-                (r"(\d)(\pL\pL)|(\pL\pL)(\d)", r"\1\3 \2\4"),
-                (r"[^\pL\pN\x01]+", " "),
+                (rf"(\d)({letter}{letter})|({letter}{letter})(\d)", r"\1\3 \2\4"),
+                (rf"[^{sign}\x01]{{2,}}|[^{sign}\x01 ]", " "),  # a lone space stays, which is faster
             ):
                 names = pc.replace_substring_regex(names, pattern, replacement)
             return pc.utf8_trim_whitespace(pc.replace_substring(names, "\x01", "."))
@@ -215,14 +217,17 @@ class Sheet:
         coded, lengths = pc.dictionary_encode(words.flatten()), pc.list_value_length(words).to_numpy()
         bags = np.full((len(words), lengths.max()), -1, np.int32)
         bags[np.arange(bags.shape[1]) < lengths[:, None]] = coded.indices.to_numpy()
-        for place in range(1, bags.shape[1]):  # a word counts once
-            bags[(bags[:, :place] == bags[:, [place]]).any(axis=1), place] = -1
-        return bags[index], np.append(_as_bytes(coded.dictionary, 16), b"")
+        by_place = bags.T.copy()
+        for place in range(1, len(by_place)):  # a word counts once
+            bags[(by_place[:place] == by_place[place]).any(axis=0), place] = -1
+        return bags.take(index, axis=0), np.append(_as_bytes(coded.dictionary, 16), b"")
 
 
 def _as_bytes(texts: pa.Array, width: int = LABEL_BYTES) -> Array:
     cut = pc.binary_slice(texts.cast(pa.binary()), 0, width)
-    return cast(Array, cut.to_numpy(zero_copy_only=False).astype("S"))
+    longest = pc.max(pc.binary_length(cut)).as_py() or 1
+    padded = pc.ascii_rpad(cut.view(pa.string()), longest, "\0")
+    return np.frombuffer(padded.buffers()[2], f"S{longest}", len(padded))
 
 
 def _vin_characters(texts: pa.Array) -> Array:
@@ -243,6 +248,8 @@ class Rows:
         return len(self.index)
 
     def __getitem__(self, chosen: Array | slice) -> "Rows":
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)
         return Rows(self.sheet, self.index[chosen], {name: mask[chosen] for name, mask in self.hidden.items()})
 
     @cached_property
@@ -253,7 +260,7 @@ class Rows:
         if coder not in self._codes:
             codes = self._codes[coder] = self.sheet.codes(coder, self.index)
             if coder.view.column in self.hidden:
-                codes[self.hidden[coder.view.column]] = MISSING
+                codes[np.flatnonzero(self.hidden[coder.view.column])] = MISSING
         return self._codes[coder]
 
     def numbers(self, column: str) -> Array:

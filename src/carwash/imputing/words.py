@@ -10,6 +10,7 @@ from carwash.imputing.task import Task
 from carwash.imputing.views import MISSING, WORDS_A_NAME, Array, Coder, Rows
 
 COUNTED_ROWS = 20_000
+SEARCH_ROWS = 6_000
 TELLING_WORDS = 4
 
 
@@ -49,7 +50,8 @@ def _groups(coders: list[Coder], rows: Rows) -> Array:
 
 def best_word_keys(task: Task, bags: list[Coder], contexts: list[Coder], count: int) -> list[list[Coder]]:
     """The bags, alone or in a context, that together best predict the target."""
-    rows, classes = task.rows[-6_000:], task.classes[-6_000:]
+    searched = slice(-int(SEARCH_ROWS * task.effort), None)
+    rows, classes = task.rows[searched], task.classes[searched]
     chances = []
     options = [[*context, bag] for bag in bags for context in [[], *([c] for c in contexts)]]
     options = [option for option in options if option[0].view[:2] != (option[-1].view.column, "label")]
