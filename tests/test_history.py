@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from carwash.history import merge
-from carwash.observations import Observations
+from carwash.observations import Observations, observe
+from carwash.parsing import ParseOptions, identify, settle_columns, survey
 
 NO_FAULTS = pd.DataFrame({"row": np.array([], int), "column": [], "raw_value": [], "kind": [], "reason": []})
 
@@ -54,6 +57,56 @@ def test_without_an_id_only_a_one_to_one_match_continues_a_listing():
     assert after([10], [9]) == {"h": 9}
     assert after([10, 12], [11, 10]) == {"h": 10, "h~2": 11}
     assert after([10, 12], [11]) == {"h": 10, "h~2": 12, "h~3": 11}
+
+
+def nights(*files):
+    """Files without ids, each a dict of further columns of Golfs, read and merged."""
+    groups, surveys, sightings = [], [], []
+    for night, columns in enumerate(files):
+        rows = len(next(iter(columns.values())))
+        table = {
+            "make": ["VW"] * rows,
+            "model": ["Golf"] * rows,
+            "year": [2015] * rows,
+            "km": [84_512] * rows,
+        } | columns
+        cells = [pa.array(map(str, column)) for column in table.values()]
+        surveys.append(survey(list(table), cells, ParseOptions()))
+        groups.append((surveys[-1].layout, cells))
+        seen = identify(cells, surveys[-1].layout).assign(batch_id=night, position=night, line=range(rows))
+        sightings.append(seen.assign(observed_at=pd.to_datetime(night, unit="D")))
+    seen = pd.concat(sightings, ignore_index=True).assign(source="a", key=0, pending=True)
+    return merge(seen.assign(row=seen.index), observe(groups, settle_columns(surveys, ParseOptions())))
+
+
+def test_a_listing_without_an_id_outlasts_a_change_of_columns():
+    first = {"colour": ["red", "blue"], "fuel": ["Diesel"] * 2, "price": [9000, 9500]}
+    history = nights(first, {"colour": ["blue", "red"], "doors": [5, 3], "price": [9400, 8900]})
+    assert set(history.listings["listing_id"]) == set(nights(first).listings["listing_id"])
+    cars = history.values[["colour", "fuel", "doors", "price"]].to_numpy().tolist()
+    assert sorted(cars) == [["blue", "Diesel", 5, 9400], ["red", "Diesel", 3, 8900]]
+
+
+@pytest.mark.parametrize(
+    ("files", "listings"),
+    [
+        (({"colour": ["red"]}, {"colour": [""]}, {"colour": ["RED"], "doors": [3]}), 1),
+        (({"colour": ["red"]}, {"colour": ["blue"]}), 2),
+        (({"colour": ["red"]}, {"doors": [3]}, {"colour": ["blue"], "doors": [3]}), 2),
+        (({"colour": ["red", ""]},), 2),
+        (({"colour": ["red", "blue"]}, {"doors": [3]}), 3),
+        (({"colour": ["red"]}, {"doors": [3, 5]}), 3),
+        (({"km": [150_000], "colour": ["red"]}, {"km": [150_000], "doors": [3]}), 2),
+    ],
+)
+def test_only_an_exact_odometer_and_a_single_fit_continue_a_listing(files, listings):
+    assert nights(*files).listings["listing_id"].nunique() == listings
+
+
+def test_a_listings_id_is_its_given_id_and_digits():
+    listings = nights({"colour": ["red", "red", "blue"], "price": [9000, 9500, 9000]}).listings
+    assert listings["listing_id"].nunique() == 3
+    assert listings["listing_id"].str.replace(r"~\d+$", "", regex=True).tolist() == listings["given_id"].tolist()
 
 
 CELLS = st.fixed_dictionaries({}, optional={"price": st.integers(1, 3), "odometer": st.integers(100, 102)})

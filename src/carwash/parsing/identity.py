@@ -16,16 +16,33 @@ from xxhash import xxh3_64_intdigest
 
 from carwash.columns import CORE
 from carwash.parsing import headers
+from carwash.parsing.columnwise import read_column
 from carwash.parsing.dates import read_dates, this_year
 from carwash.parsing.headers import TOPICS
 from carwash.parsing.layout import Layout, Reading
 from carwash.parsing.names import as_vins, known_make
 from carwash.parsing.numbers import read_numbers
-from carwash.parsing.observing import as_strings
-from carwash.parsing.text import Mask, as_mask, blank, distinct, is_missing, lengths, matches, trim, without_point_zero
+from carwash.parsing.observing import Parsed, as_strings
+from carwash.parsing.text import (
+    Codes,
+    Floats,
+    Mask,
+    as_mask,
+    blank,
+    distinct,
+    is_missing,
+    lengths,
+    matches,
+    trim,
+    without_point_zero,
+)
 
 Hashes = NDArray[np.uint64]
 
+FINGERPRINTED = "car-"  # begins a given id to which `carwash.identity` adds a hash of the other cells
+
+_FINGERPRINT = ("make", "model", "year", "odometer")
+_LONGEST_AMOUNT = 40  # bytes; trying to read longer cells as numbers is slow, and finds none
 _ROUNDED_BY_SPREADSHEET = r"^\d[.,]\d+E\+\d\d$"  # 1.23457E+16 stands for many ids
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
@@ -62,9 +79,12 @@ def identify(cells: Sequence[pa.Array], layout: Layout) -> pd.DataFrame:
     ids = _or_vins(own_ids, cells, layout)
     has_id = as_mask(ids.is_valid())
     if not has_id.all():
-        nameless = cells if not has_id.any() else [column.filter(~has_id) for column in cells]
+        ids = pc.coalesce(ids, _fingerprints(cells, layout))
+    if ids.null_count:
+        nameless = as_mask(ids.is_null())
         hashes = np.zeros(rows, np.uint64)
-        hashes[~has_id] = _hash_of_car(nameless, layout)
+        for reading in _describing(layout):
+            hashes[nameless] += _hash_meanings(cells[reading.position].filter(nameless), reading)
         ids = pc.coalesce(ids, _as_hex(hashes))
     return pd.DataFrame(
         {
@@ -115,32 +135,51 @@ def _hash_of_row(cells: Sequence[pa.Array], layout: Layout, rows: int) -> Hashes
     return total
 
 
-def _hash_of_car(cells: Sequence[pa.Array], layout: Layout) -> Hashes:
-    total = np.zeros(len(cells[0]), np.uint64)
-    # Of the columns that are read from one header, the first stands for all.
+def _is_exact(odometer: Floats) -> Mask:
+    return np.asarray((odometer >= 1000) & (odometer % 100 != 0))
+
+
+def _fingerprints(cells: Sequence[pa.Array], layout: Layout) -> pa.Array:
+    """For rows with a model, a year and an exact odometer, a given id that no other column has a part in."""
+    readings = [reading for reading in layout.readings if reading.name in _FINGERPRINT and layout.of_cars]
+    typed = {r.name: read_column(cells[r.position], r, CORE[r.name], None, of_cars=True).values for r in readings}
+    if not typed.keys() >= {"model", "year", "odometer"}:
+        return pa.nulls(len(cells[0]), pa.string())
+    cars = pa.table(typed).to_pandas()
+    ids = pc.binary_join_element_wise(FINGERPRINTED, _as_hex(_hash_columns(cars, list(typed))[0]), "")
+    return blank(ids, ~(_is_exact(typed["odometer"]) & cars[["model", "year"]].notna().all(axis=1).to_numpy()))
+
+
+def _describing(layout: Layout) -> list[Reading]:
+    """Of the columns that are read from one header, the first stands for all."""
     readings = {reading.position: reading for reading in reversed(layout.readings)}
-    for reading in readings.values():
-        if reading.identifies or not layout.of_cars:
-            texts, codes = distinct(cells[reading.position])
-            total += _hash_meanings(trim(texts), reading)[codes]
-    return total
+    return [reading for reading in readings.values() if reading.identifies or not layout.of_cars]
 
 
-def _hash_meanings(texts: pa.Array, reading: Reading) -> Hashes:
+def describing_hashes(parsed: Parsed, rows: Codes) -> dict[str, Hashes]:
+    """The cells of these rows that stay the same while a car is listed. A blank is 0."""
+    readings = [reading for reading in _describing(parsed.layout) if reading.name in parsed.raw]
+    return {reading.name: _hash_meanings(parsed.raw[reading.name].take(rows), reading) for reading in readings}
+
+
+def _hash_meanings(cells: pa.Array, reading: Reading) -> Hashes:
     """Hashes that survive another way of writing: `12.500 km` is `12500`, and `VW` is `Volkswagen`.
 
     They do not depend on the column's kind, which later files may change.
     """
+    texts, codes = distinct(cells)
+    texts = trim(texts)
     if reading.name == "make":
         texts = pa.array([known_make(text) or text for text in texts.to_pylist()], pa.string())
-    numbers = read_numbers(texts, reading.decimal_mark, TOPICS[reading.topic].dimensions)
+    short = pc.if_else(lengths(texts) > _LONGEST_AMOUNT, "", texts)
+    numbers = read_numbers(short, reading.decimal_mark, TOPICS[reading.topic].dimensions)
     hashes = _hash_numbers(numbers.values)
     words = ~numbers.where("amount") | numbers.with_detail | (lengths(texts) > 15) & as_mask(pc.ascii_is_decimal(texts))
     hashes[words] = _hash_texts(pc.utf8_lower(texts.filter(words)))
     if reading.topic == "registration":
         stamps = read_dates(texts, reading.date_order)
         hashes = np.where(np.isnat(stamps), hashes, stamps.view(np.uint64))
-    return _mix(hashes, reading.name) * ~is_missing(texts)
+    return (_mix(hashes, reading.name) * ~is_missing(texts))[codes]
 
 
 def _observed_at(cells: Sequence[pa.Array], layout: Layout, rows: int) -> NDArray[np.datetime64]:
@@ -189,9 +228,9 @@ def vehicle_ids(values: pd.DataFrame, fallback: pd.Series) -> pd.Series:
     """
     core = values.reindex(columns=list(CORE))
     odometer = core["odometer"].to_numpy(float, na_value=np.nan)
-    base = _hash_columns(core, ["make", "model", "year", "odometer"])[0]
+    base = _hash_columns(core, _FINGERPRINT)[0]
     is_used = (odometer >= 1000) & core["year"].notna().to_numpy()
-    is_exact = is_used & (odometer % 100 != 0) & core["model"].notna().to_numpy()
+    is_exact = is_used & _is_exact(odometer) & core["model"].notna().to_numpy()
     further = [str(name) for name in values.columns if name == "trim" or _tells_cars_apart(str(name))]
     details, known = _hash_columns(values, further)
     fingerprints = _as_hex(np.where(is_exact, base, base + details))

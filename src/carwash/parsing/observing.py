@@ -29,6 +29,7 @@ class Parsed:
     values: pd.DataFrame  # every column of the catalogue
     raw: Mapping[str, pa.StringArray]  # the cells that each column was read from
     faults: pd.DataFrame  # row, column, raw_value, kind, reason
+    layout: Layout
 
 
 def parse(cells: Sequence[pa.Array], layout: Layout, columns: Catalogue) -> Parsed:
@@ -61,7 +62,7 @@ def parse(cells: Sequence[pa.Array], layout: Layout, columns: Catalogue) -> Pars
         name: _as_pandas(typed[name].values if name in typed else _empty(column.kind, rows), column.kind)
         for name, column in columns.items()
     }
-    return Parsed(pd.DataFrame(values, index=pd.RangeIndex(rows), copy=False), raw, faults)
+    return Parsed(pd.DataFrame(values, index=pd.RangeIndex(rows), copy=False), raw, faults, layout)
 
 
 def _is_null(values: Any) -> Mask:
