@@ -14,6 +14,8 @@ import pytest
         ("1,2 M€", 1_200_000, "EUR"),
         ("$145,000.00 M.N.", 145_000, "MXN"),
         ("27 500 $ CA", 27_500, "CAD"),
+        ("12 500 $ à négocier", 12_500, "USD"),
+        ("CAD $42,000", 42_000, "CAD"),
         ("VB 4.200 €", 4200, "EUR"),
         ("€ 7.950,=", 7950, "EUR"),
         ("£12,995 or £250 pm", 12_995, "GBP"),
@@ -42,6 +44,7 @@ def test_letters_are_currencies_only_among_sums(cars):
         ("Price (in lakhs)", ["5.25", "1", "1.2 Cr"], "price", [525_000, 100_000, 12_000_000]),
         ("price_in_thousands", ["21.125", "8.5"], "price", [21_125, 8500]),
         ("Mileage (000 km)", ["85", "112.5"], "odometer", [85_000, 112_500]),
+        ("K.M. Driven", ["850", "12000"], "odometer", [850, 12_000]),
     ],
 )
 def test_a_header_may_scale_prices_and_odometers(cars, header, cells, name, values):
@@ -85,6 +88,31 @@ def test_a_unit_in_the_header_says_what_is_consumed(cars):
 def test_a_model_does_not_repeat_its_make(read):
     feed = read("brand|model|km\naudi|Audi A4|90000\nland-rover|Land Rover Range Rover Sport|60000")
     assert feed["model"] == ["A4", "Range Rover Sport"]
+
+
+def test_words_before_the_make(read):
+    titles = [
+        "Used 2019 Honda Civic LX",
+        "2014 (64) BMW X1 M Sport",
+        "2015 15 VAUXHALL Corsa",
+        "Ford, Fiesta, Hatchback",
+    ]
+    feed = read({"title": titles, "mileage": [30_000] * 4})
+    assert feed["make"] == ["Honda", "BMW", "Vauxhall", "Ford"]
+    assert (feed["model"], feed["year"]) == (["Civic", "X1", "Corsa", "Fiesta"], [2019, 2014, 2015, None])
+
+
+def test_a_number_before_a_make_may_be_the_model(cars):
+    assert cars(make=["Fiat"] * 10, model=["500 Abarth 1.4 Turbo"] * 10)["model"] == ["500"] * 10
+
+
+def test_a_column_called_car_may_hold_only_makes(read):
+    assert read("car|model|mileage\nFord|Kuga|68000\nBMW|X5|135000")["make"] == ["Ford", "BMW"]
+
+
+def test_a_german_dealers_prices(read):
+    feed = read("Hersteller|Modell|VK brutto|VK netto|EK\nOpel|Astra|11900,00|10000,00|8500,00")
+    assert (feed["price"], feed.columns["vk_netto"].role, feed.columns["ek"].role) == ([11_900], "money", "money")
 
 
 def test_a_turkish_model_is_a_trim(read):

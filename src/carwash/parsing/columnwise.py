@@ -17,7 +17,7 @@ from carwash.parsing.conventions import LITRES_BELOW
 from carwash.parsing.evidence import FALSE, FALSE_LETTERS, TRUE, TRUE_LETTERS
 from carwash.parsing.headers import TOPICS
 from carwash.parsing.layout import Reading
-from carwash.parsing.names import as_vins, known_make, split_name
+from carwash.parsing.names import as_vins, cut_head, known_make, split_name
 from carwash.parsing.numbers import Numbers, Style, read_numbers
 from carwash.parsing.text import (
     Codes,
@@ -237,8 +237,9 @@ def _years(texts: pa.Array, values: Floats, reading: Reading) -> Floats:
     years = np.where(np.isnat(stamps), values[others], stamps.astype("datetime64[Y]").astype(np.int64) + 1970)
     values[others] = years
     if reading.part == "year":
-        heads = matches(texts, r"^(?:19|20)\d\d \pL")
-        values[heads] = pc.cast(pc.utf8_slice_codeunits(texts.filter(heads), 0, 4), pa.float64()).to_numpy()
+        names = matches(texts, r"(?:^| )(?:19|20)\d\d .*\pL")
+        heads = np.array([cut_head(text, make_first=True)[0] for text in texts.filter(names).to_pylist()], float)
+        values[names] = np.where(np.isnan(heads), values[names], heads)
     unread = np.isnan(values)
     values[unread] = [_first_year(text) for text in texts.filter(unread).to_pylist()]
     return values

@@ -170,7 +170,8 @@ def role_of(header: str) -> Role:
 
 def scale_in(header: str) -> float:
     """The factor that a header gives, as in `Price (k€)` or `priceCents`."""
-    return next((_SCALES[word] for word in words_of(header) if word in _SCALES), 1)
+    words = re.sub(r"\bk m", "km", " ".join(words_of(header))).split()  # "K.M. driven"
+    return next((_SCALES[word] for word in words if word in _SCALES), 1)
 
 
 def unit_in(header: str, dimensions: tuple[str, ...]) -> str | None:

@@ -18,7 +18,9 @@ _OPENERS, _CLOSERS, _MODELS = (
 )
 # "Land" and "Rover": what cutting a name at its first space makes of a make.
 CUT_MAKES = {make: make.lower().split() for make in load("makes")["makes"] if make.count(" ") == 1}
-_YEAR = re.compile(r"(?:19|20)\d\d")
+_CONDITIONS = "|".join(entries(load("makes")["conditions"]))
+# A British or Irish number plate may follow the year.
+_HEAD = re.compile(rf"(?:(?:{_CONDITIONS}) )*(?:(?P<year>(?:19|20)\d\d) (?:\(?\d{{2,3}}\)? )?)?", re.IGNORECASE)
 _VIN = r"^[A-HJ-NPR-Z0-9]{17}$"
 # All digits, all letters, masked, or typed by running along the keyboard. Europe has no check digit to test.
 _NO_VIN = r"^\d+$|^[A-Z]+$|XXXXX|^0?12345|^ABCDE|^0000|^11111|^99999|^AAAAA"
@@ -38,9 +40,7 @@ def known_make(text: str) -> str | None:
 @lru_cache(maxsize=65_536)
 def split_name(text: str, make_first: bool = False) -> Name:
     """Cut "2014 Maruti Swift Dzire VDI" into its parts. A first word that is no known make is the model by default."""
-    words = text.replace("_", " ").split()
-    if len(words) > 1 and _YEAR.fullmatch(words[0]) and (make_first or known_make_at(words[1:])):
-        words.pop(0)
+    words = cut_head(text, make_first)[1]
     make = None
     if size := known_make_at(words):
         make, words = known_make(" ".join(words[:size])), words[size:]
@@ -49,7 +49,17 @@ def split_name(text: str, make_first: bool = False) -> Name:
     while words and not squeeze(words[0]):
         words.pop(0)
     size = _model_size(words)
-    return Name(make, " ".join(words[:size]) or None, " ".join(words[size:]) or None)
+    return Name(make, " ".join(words[:size]).rstrip(",") or None, " ".join(words[size:]) or None)
+
+
+def cut_head(text: str, make_first: bool = False) -> tuple[int | None, list[str]]:
+    """The year in what stands before the make, as in "Used 2014 (64) BMW 320d", and the words after that."""
+    words = text.replace("_", " ").split()
+    head = _HEAD.match(" ".join(words))
+    rest = words[head[0].count(" ") :] if head else words
+    if head and (make_first or known_make_at(rest)):
+        return int(head["year"]) if head["year"] else None, rest
+    return None, words
 
 
 def known_make_at(words: list[str]) -> int:

@@ -178,7 +178,7 @@ def _read_affix(pair: str, dimensions: tuple[str, ...]) -> Affix:
         factor = -1.0
     before = before.strip("-+'=: ") if factor < 0 else before.strip("+'=: ")
     if MONEY in dimensions:
-        before = LEADING_SIGNS.get(before, before)
+        before = LEADING_SIGNS.get(before) or re.sub(r"(?<=^[a-z]{3}) ?[$£€¥]$", "", before)  # "USD $"
     unit = unit_spelled(before, (MONEY, *dimensions)) if before else None
     if before and (unit is None or not _may_lead(unit, before, dimensions)):
         return _WORD

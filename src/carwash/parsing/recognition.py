@@ -191,7 +191,8 @@ def _is_economy_of_old_cars(sample: Sample) -> bool:
 
 def _is_unexplained(sample: Sample, name: str) -> bool:
     """Whether the header leaves open what the column is."""
-    named = set(headers.fields_named(sample.header)) - {"counter"} - ({"model", "trim"} if name == "year" else set())
+    misnomers = {"year": {"model", "trim"}, "make": {"title"}}.get(name, set())
+    named = set(headers.fields_named(sample.header)) - {"counter"} - misnomers
     return not named and headers.topic_of(sample.header) is None and headers.role_of(sample.header) == "attribute"
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from carwash.parsing import dates, headers
-from carwash.parsing.names import as_vins, known_make, known_make_at
+from carwash.parsing.names import as_vins, cut_head, known_make, known_make_at
 from carwash.parsing.numbers import Numbers, read_numbers
 from carwash.parsing.text import Codes, Floats, Mask, as_mask, distinct, is_missing, matches, trim
 from carwash.parsing.units import dimension_of
@@ -155,14 +155,13 @@ class Sample:
 
     @cached_property
     def names(self) -> float:
-        """The share of values that are a make and more, after an optional year."""
-        names = [text.replace("_", " ").split() or [""] for text in self._spread if len(text) < 120]
-        names = [words[1:] if words[0].isdecimal() else words for words in names]
+        """The share of values that are a make and more, after an optional year or "Used"."""
+        names = [cut_head(text)[1] for text in self._spread if len(text) < 120]
         return sum(0 < known_make_at(words) < len(words) for words in names) / max(len(self._spread), 1)
 
     @cached_property
     def names_with_year(self) -> float:
-        return self.share(matches(self.texts, r"^(?:19|20)\d\d\s+\pL"))
+        return self._share_of_spread([cut_head(text, make_first=True)[0] is not None for text in self._spread])
 
     @cached_property
     def long_names(self) -> float:
