@@ -10,6 +10,13 @@ def noise(cars, spread):
     return np.exp(np.random.default_rng(5).normal(0, spread, len(cars)))
 
 
+def instalment(cars):
+    """Each buyer has a term, a rate and a deposit of their own."""
+    random = np.random.default_rng(7)
+    months, rate = random.choice([24, 36, 48, 60, 72], len(cars)), random.uniform(0.003, 0.012, len(cars))
+    return cars["price"] * random.uniform(0.7, 1, len(cars)) * rate / (1 - (1 + rate) ** -months)
+
+
 def written(pattern):
     return lambda cars: cars["price"].map(pattern.format)
 
@@ -28,6 +35,13 @@ LEAKS = {
     "with a fee": (lambda cars: (cars["price"] - 2_000) * 0.02 + 150, "formula"),
     "falling": (lambda cars: 1e9 / cars["price"], "formula"),
     "noisy copy": (lambda cars: cars["price"] * noise(cars, 0.04), "in proportion"),
+    "instalments on any terms": (lambda cars: (instalment(cars) / 10).round() * 10, "rises and falls"),
+    "such instalments in words": (lambda cars: instalment(cars).map("{:.0f}/mo".format), "rises and falls"),
+    "a fee and a varying share": (lambda cars: 200 + cars["price"] * noise(cars, 0.2) / 100, "rises and falls"),
+    "a tax by the make": (
+        lambda cars: cars["price"] * noise(cars, 0.05) * (0.04 + cars["make"].str.len() % 4 / 100),
+        "rises and falls",
+    ),
     "saving": (lambda cars: (cars["worth"] - cars["price"]).clip(lower=0).round(), "saving"),
     "per mile": (lambda cars: cars["price"] / cars["odometer"], "With odometer"),
     "band": (lambda cars: pd.cut(cars["price"], [0, 1e4, 2e4, 4e4, 1e6], labels=list("ABCD")), "band"),
@@ -41,6 +55,8 @@ LEAKS = {
 HONEST = {
     "price when new": lambda cars: cars["when_new"] * noise(cars, 0.03),
     "a close appraisal of the car": lambda cars: cars["worth"] * noise(cars, 0.02),
+    "a tax on power": lambda cars: (cars["power"] * 2 * noise(cars, 0.1)).round(),
+    "a loose appraisal": lambda cars: cars["worth"] * noise(cars, 0.2),
     "noise": lambda cars: pd.Series(noise(cars, 1)),
     "numbers in text": lambda cars: (
         cars["year"].map("Built {:.0f}, ".format) + cars["odometer"].map("{:,.0f} km".format)
@@ -67,6 +83,12 @@ def test_the_one_thing_that_sets_the_price_stays(market, known):
     size = pd.Series(100 * noise(known, 0.5))
     cars = known.assign(price=200 * size * np.exp(np.random.default_rng(6).normal(0, 0.04, len(known))))
     assert leaks_with(market, cars, size) == {}
+
+
+def test_a_price_when_new_stays_where_it_alone_knows_the_options(market, known):
+    options = noise(known, 0.15)
+    cars = known.assign(price=known["price"] * options)
+    assert leaks_with(market, cars, known["when_new"] * options) == {}
 
 
 @pytest.mark.parametrize(

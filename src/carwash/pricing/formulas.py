@@ -23,7 +23,7 @@ _NUMBER = re.compile(
 )
 
 
-def _spread(values: Array) -> float:
+def spread(values: Array) -> float:
     return float(np.median(np.abs(values - np.median(values))))
 
 
@@ -49,9 +49,9 @@ def _fixed_shares(values: Array, prices: Array) -> str | None:
 
 def _bands(labels: Array, prices: Array) -> str | None:
     """Each label has a stretch of prices to itself, and the stretches meet."""
-    bands = pd.Series(np.log(prices)).groupby(labels).agg(["median", "min", "max", "size"]).sort_values("median")
-    if not 3 <= len(bands) <= len(prices) / 5:
+    if not 3 <= len(pd.unique(labels)) <= len(prices) / 5:
         return None
+    bands = pd.Series(np.log(prices)).groupby(labels).agg(["median", "min", "max", "size"]).sort_values("median")
     owed = np.repeat(bands.index.to_numpy(), bands["size"])
     in_place = np.mean(labels[np.argsort(prices, kind="stable")] == owed)
     gaps = bands["min"].to_numpy()[1:] - bands["max"].to_numpy()[:-1]
@@ -62,19 +62,20 @@ def _bands(labels: Array, prices: Array) -> str | None:
 
 def in_numbers(values: Array, prices: Array, exact_only: bool = False) -> str | None:
     known = ~np.isnan(values) & (values != 0)
-    distinct = np.unique(np.column_stack([values[known], prices[known]]), axis=0)
+    pairs = np.unique(values[known] + 1j * prices[known])  # far quicker than the unique rows of two columns
+    distinct = np.column_stack([pairs.real, pairs.imag])
     if len(np.unique(distinct[:, 1])) < _FEWEST:
         return None
     logs = np.log(distinct[:, 1])
     positive = distinct[distinct[:, 0] > 0]
-    if _spread(logs) > 10 * _EXACT and len(positive) >= _FEWEST and (reason := _fixed_shares(*positive.T)):
+    if spread(logs) > 10 * _EXACT and len(positive) >= _FEWEST and (reason := _fixed_shares(*positive.T)):
         return reason
     if exact_only:
         return None
     # Any rising or falling formula puts the rows in the order of their prices.
     if len(np.unique(distinct[:, 0])) >= max(2 * _FEWEST, len(distinct) / 50):
         for ordered in (np.sort(logs), np.sort(logs)[::-1]):
-            if np.quantile(np.abs(logs - ordered), 0.75) < min(0.015, 0.04 * _spread(logs)):
+            if np.quantile(np.abs(logs - ordered), 0.75) < min(0.015, 0.04 * spread(logs)):
                 return "It is a formula of the price."
     return _bands(values[~np.isnan(values)], prices[~np.isnan(values)])
 
@@ -84,6 +85,12 @@ def _numbers_in(text: str) -> list[float]:
         float(re.sub(r"\D", "", whole)[:30] + "." + (part or "0")) * (1000 if thousands else 1)
         for whole, part, thousands in _NUMBER.findall(text[:5000])
     ]
+
+
+def largest_numbers(cells: pd.Series) -> Array:
+    """Of each cell, or NaN."""
+    codes, texts = pd.factorize(cells.where(cells.str.contains(r"\d", na=False)))
+    return np.take([*(max(_numbers_in(text), default=np.nan) for text in texts.tolist()), np.nan], np.asarray(codes))
 
 
 def in_words(cells: pd.Series, prices: Array, is_name: bool) -> str | None:
@@ -97,7 +104,7 @@ def in_words(cells: pd.Series, prices: Array, is_name: bool) -> str | None:
         return reason
     step = len(cells) // _QUOTED_ROWS + 1
     codes, texts = pd.factorize(cells[::step])
-    prices, found = prices[::step], [_numbers_in(text)[:60] for text in texts]
+    prices, found = prices[::step], [_numbers_in(text)[:60] for text in texts.tolist()]
     numbers = np.full((len(texts), max([1, *map(len, found)])), np.nan)
     for row, some in zip(numbers, found, strict=True):
         row[: len(some)] = some
@@ -130,13 +137,13 @@ def in_pairs(numbers: Mapping[str, Array], prices: Array, money: Collection[str]
             continue
         first, second, price = first[both], second[both], prices[both]
         logs, a, b = np.log(price), np.log(np.abs(first)), np.log(np.abs(second))
-        if _spread(logs) < 10 * _EXACT:
+        if spread(logs) < 10 * _EXACT:
             continue
         # A sum counts only if its smaller part is needed to make it exact.
         slack = np.minimum(_EXACT * price, 0.1 * np.minimum(np.abs(first), np.abs(second)))
         if any(np.mean(np.abs(total - price) <= slack) > 0.5 for total in (first + second, np.abs(first - second))):
             guilt = {name: -np.median(np.abs(numbers[name][both])) for name in pair}
-        elif min(_spread(logs - product) for product in (a + b, a - b, b - a)) < _EXACT:
+        elif min(spread(logs - product) for product in (a + b, a - b, b - a)) < _EXACT:
             guilt = {name: (name in money) * len(prices) + variety[name] for name in pair}
         else:
             continue
