@@ -73,4 +73,6 @@ class Appraisal:
             order = np.argsort([*chunk.lines, *(reject.line for reject in chunk.rejects)], kind="stable")
             whole = (pa.chunked_array(column).combine_chunks() for column in columns)
             columns = [pa.concat_arrays(pair).take(order) for pair in zip(whole, blanks, strict=True)]
-        return pa.table(columns, [*chunk.header, *added])
+        # Whoever asks the output for `estimate` must get today's, even if the file was priced before.
+        header = [f"{name}_in_file" if name.lower() in added else name for name in chunk.header]
+        return pa.table(columns, [*header, *added])

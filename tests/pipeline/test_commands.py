@@ -33,6 +33,12 @@ def test_price_takes_dirty_and_partial_rows(stock):
     assert width[0] < min(width[3], width[4])
 
 
+def test_a_file_that_was_priced_before_gets_its_estimate_under_the_usual_name(stock):
+    valued = price(stock, "make,model,year,odometer,estimate\nBMW,X5,2022,40000,7\n")
+    assert valued["estimate_in_file"][0] == 7
+    assert valued["estimate"][0] > 20_000
+
+
 def test_a_price_too_good_to_be_true_is_suspect(stock):
     assert price(stock, "make,model,year,odometer,price\nBMW,X5,2022,40000,5500\n")["deal"].tolist() == ["suspect"]
 

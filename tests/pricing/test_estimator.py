@@ -39,6 +39,15 @@ def test_any_dtypes_gaps_and_joke_prices(model, unseen):
     assert np.median(np.abs(model.predict(users_frame(unseen)) / unseen["worth"] - 1)) < 0.03
 
 
+def test_one_car_may_have_its_price_as_a_number(model, unseen):
+    assert model.value(users_frame(unseen[1:2]), 50)["deal"].tolist() == ["suspect"]
+
+
+def test_words_in_a_column_of_numbers_are_refused_by_its_name(model, unseen):
+    with pytest.raises(ValueError, match="'Miles' must hold a number"):
+        model.predict(users_frame(unseen[:1]).assign(Miles="51,000 mi."))
+
+
 def test_leaks_are_named_by_the_users_labels(model):
     assert model.left_out_ == {"Monthly": "It is 1.67% of the price.", "Price": "It is 100% of the price."}
     assert model.feature_importances_[-2:].tolist() == [0, 0]

@@ -147,6 +147,16 @@ def test_a_large_table_drops_what_carries_nothing_and_keeps_what_is_rare_but_tel
     assert (salvage / clean).median() == pytest.approx(0.6, abs=0.1)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_the_newest_cars_lack_is_still_known(market, monkeypatch):
+    monkeypatch.setattr("carwash.pricing.training._CALIBRATION_ROWS", 60)
+    older = market.cars(60).assign(length=lambda cars: 3_000 + 7 * cars["power"] + cars.index)
+    cars = pd.concat([older, market.cars(60, seed=1, day="2024-04-01")])
+    valuer = market.fit(cars, market.columns | {"length": Column("length", "number")})[1]
+    low, high = valuer.doubts.spans["length"]
+    assert older["length"].between(low, high).all()
+
+
 def test_one_price_for_every_car(market):
     cars = market.cars(60).assign(price=5_000.0)
     assert market.fit(cars)[1].value(cars)["estimate"].between(4_900, 5_100).all()

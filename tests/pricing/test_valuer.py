@@ -66,6 +66,20 @@ def test_what_the_model_name_settles_may_be_left_out(valuer, unseen, lacking):
     assert change.between(0.999, 1.001).all()
 
 
+def test_a_trim_may_be_written_after_the_model(valuer, unseen):
+    joined = unseen.assign(model=unseen["model"] + " " + unseen["trim"]).drop(columns="trim")
+    assert valuer.value(joined).equals(valuer.value(unseen))
+    guessed = with_imputed(joined.assign(trim="Base"), "trim")
+    assert valuer.value(guessed)["estimate"].equals(valuer.value(unseen)["estimate"])
+
+
+def test_a_trim_may_be_written_apart_in_a_market_that_writes_it_after_the_model(market):
+    apart = market.cars(100)
+    joined = apart.assign(model=apart["model"] + " " + apart["trim"]).drop(columns="trim")
+    valuer = market.fit(joined)[1]
+    assert valuer.value(apart).equals(valuer.value(joined))
+
+
 def test_a_car_is_valued_the_same_alone_among_others_and_after_a_reload(valuer, known, unseen):
     cars = pd.concat([known[:300], unseen[:300], golf(make="Zastava", odometer=np.nan)], ignore_index=True)
     together, reloaded = valuer.value(cars), Valuer.from_bytes(valuer.to_bytes())

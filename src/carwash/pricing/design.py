@@ -149,10 +149,10 @@ class Design:
 
     def state(self) -> list[Any]:
         scales = [vars(scale) for scale in self.scales]
-        return [vars(self.twins), self.encoder.state(), vars(self.families), scales, self.counts, self.tree_terms]
+        return [self.twins.state(), self.encoder.state(), vars(self.families), scales, self.counts, self.tree_terms]
 
     @classmethod
     def restore(cls, state: list[Any]) -> Self:
         twins, encoder, families, scales, counts, tree_terms = state
         scales = [Scale(**scale) for scale in scales]
-        return cls(Twins(**twins), Encoder.restore(encoder), Families(**families), scales, counts, tree_terms)
+        return cls(Twins.restore(twins), Encoder.restore(encoder), Families(**families), scales, counts, tree_terms)

@@ -51,15 +51,15 @@ def _gaps(design: Design, reader: Reader, cars: Inputs, name: str, span: list[fl
 
 @dataclass(frozen=True)
 class Doubts:
-    spans: dict[str, list[float]]  # of each number, a little wider than in training
+    spans: dict[str, list[float]]  # of each number, a little wider than the stretch over which its effect was learned
     sizes: dict[str, list[float]]  # of the error that an unknown and an imputed value add
 
     @classmethod
     def learn(cls, design: Design, reader: Reader, cars: Inputs, worth: dict[str, float]) -> Self:
         spans, sizes = {}, {}
-        for view, values in zip(design.encoder.numbers, cars.numbers.T, strict=True):
+        for view, scale in zip(design.encoder.numbers, design.scales, strict=True):
             if view.way == "number":
-                low, high = float(np.nanmin(values)), float(np.nanmax(values))
+                low, high = scale.knots[0], scale.knots[-1]
                 spans[view.column] = [low - 0.25 * (high - low) - 1, high + 0.25 * (high - low) + 1]
         for name in worth.keys() - {SEEN}:
             size = max(worth[name] * 0.5**0.5, _LEAST_WORTH.get(name, 0))  # two cars differ by √2 times the spread

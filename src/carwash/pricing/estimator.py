@@ -92,7 +92,9 @@ class PriceModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """`estimate`, the 90% range from `low` to `high`, and the `deal` that each asking `price` is."""
         check_is_fitted(self)
         frame = self._frame(X, reset=False)
-        cars = self._cars(frame).assign(price=np.nan if price is None else self._prices(price, frame))
+        if price is None or np.isscalar(price):
+            price = [price] * len(frame)
+        cars = self._cars(frame).assign(price=self._prices(price, frame) if len(frame) else np.nan)
         return self.valuer_.value(cars).set_axis(frame.index)
 
     def drivers(self, X: Any) -> pd.DataFrame:
@@ -122,7 +124,12 @@ class PriceModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _cars(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.reset_index(drop=True)
-        typed = {column.name: _as_kind(frame.iloc[:, place], column) for place, column in enumerate(self._columns)}
+        typed = {}
+        for (label, cells), column in zip(frame.items(), self._columns, strict=True):
+            try:
+                typed[column.name] = _as_kind(cells, column)
+            except ValueError as error:
+                raise ValueError(f"The column {label!r} must hold a {column.kind}, as in training: {error}") from error
         cars = pd.DataFrame(typed)
         if "vin" in cars:
             cars["vehicle_id"] = vehicle_ids(cars[["vin"]], pd.Series(index=cars.index, dtype="str"))

@@ -15,7 +15,7 @@ from carwash.pricing.ensemble import ALL_ROWS, Ensemble, folds_of
 from carwash.pricing.features import look_up, numbers_of, vehicle_hashes
 from carwash.pricing.ranges import DEALS, Ranges
 
-_FORM = "valuer/4"
+_FORM = "valuer/5"
 _ROWS_AT_ONCE = 25_000  # bounds the memory
 
 
