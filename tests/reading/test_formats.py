@@ -210,3 +210,12 @@ def test_cells_of_any_frame():
         ["2024-04-03", "", "2024-04-04"],
         ["0", "1", ""],
     ]
+
+
+def test_a_list_of_keys_and_values_gives_columns(read):
+    facts = [{"key": "brand", "value": "Renault"}, {"key": "mileage", "value": 84512, "label": "84 512 km"}]
+    table = read(json.dumps({"ads": [{"id": 1, "attributes": facts}, {"id": 2, "attributes": []}]}), "cars.json")
+    assert table.header == ("id", "attributes.brand", "attributes.mileage")
+    assert table.rows == [["1", "Renault", "84512"], ["2", "", ""]]
+    twice = [{"key": "option", "value": "ABS"}, {"key": "option", "value": "ESP"}]
+    assert json.loads(read(json.dumps([{"id": 1, "extras": twice}]), "cars.json").rows[0][1]) == twice

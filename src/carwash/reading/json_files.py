@@ -78,9 +78,19 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
             cells[prefix + key] = value
         elif type(value) is dict and value:
             cells.update(_flattened(value, f"{prefix}{key}."))
+        elif type(value) is list and (pairs := _as_object(value)):
+            cells.update(_flattened(pairs, f"{prefix}{key}."))
         else:
             cells[prefix + key] = value_as_text(value)
     return cells
+
+
+def _as_object(items: list[Any]) -> dict[str, Any]:
+    """Marketplaces send a car's facts as `[{"key": "mileage", "value": 84512}, ...]`. Empty for any other list."""
+    if not all(type(item) is dict and type(item.get("key")) is str and "value" in item for item in items):
+        return {}
+    pairs = {item["key"]: item["value"] for item in items}
+    return pairs if len(pairs) == len(items) else {}
 
 
 def _names(records: Records) -> list[str]:
