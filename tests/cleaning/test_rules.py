@@ -213,3 +213,18 @@ def test_rows_are_independent_and_every_change_is_recorded(rules, rows):
     changed = together.changes[together.changes["action"] != "flagged"]
     differing = {(row, name) for name in frame for row in frame[name].compare(together.frame[name]).index}
     assert differing == set(zip(changed["row"], changed["column"], strict=True))
+
+
+@pytest.mark.parametrize(("typed_as", "meant"), [(12490, 1249), (12248, 1248), (1.25, 1248)])
+def test_a_slipped_decimal_point_keeps_the_cells_own_digits(typed_as, meant):
+    cars = market(120)
+    cars.loc[4, "engine"] = typed_as
+    assert Rules.learn(cars, COLUMNS).apply(cars).frame.engine[4] == meant
+
+
+def test_cars_in_one_town_are_not_twins():
+    town = np.arange(4000) % 40
+    cars = pd.DataFrame({"city": town.astype(str), "fuel": np.where(town % 2, "Petrol", "Diesel")})
+    cars.loc[0, "fuel"] = "Petrol"
+    columns = {"city": Column("city", "category", "location"), "fuel": COLUMNS["fuel"]}
+    assert Rules.learn(cars, columns).apply(cars).changes.empty

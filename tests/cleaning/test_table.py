@@ -228,3 +228,9 @@ def test_the_report_lists_exactly_the_cells_that_changed(rows):
         assert replayed.loc[repair.row, repair.column] == repair.raw_value
         replayed.loc[repair.row, repair.column] = repair.value
     pd.testing.assert_frame_equal(cleaned.fillna(""), replayed)
+
+
+def test_the_report_says_when_fills_are_only_the_mode():
+    cleaned = carwash.clean(pd.DataFrame({"lot": "a", "colour": [None, *["red", "white", "white"] * 20]}))
+    assert cleaned.colour[0] == "white"
+    assert cleaned.attrs["carwash"]["colour"].endswith("right (no better than the mode)")

@@ -75,3 +75,16 @@ def test_the_score_hides_what_goes_missing_together():
     together = TrainingTable(frame[~gaps].reindex(frame.index), columns).fit("cc").score
     assert alone.error == 0
     assert together.error > 0.7 * together.baseline_error
+
+
+def test_a_make_that_never_has_a_field_gets_none_however_many_makes_there_are(columns):
+    cars = pd.DataFrame({"make": [f"make {n % 50}" for n in range(1000)], "fuel": ["petrol", "diesel"] * 500})
+    cars.loc[(cars.make == "make 0") | (cars.index == 1), "fuel"] = None
+    filled = impute(cars, {name: columns[name] for name in cars}).frame
+    assert filled.fuel.isna().tolist() == (cars.make == "make 0").tolist()
+
+
+def test_one_stray_decimal_does_not_give_fills_decimals(market, columns):
+    cars = market(400)
+    cars.loc[0, "odometer"], cars.loc[370:, "odometer"] = 12_345.67, np.nan
+    assert (impute(cars, columns).frame.odometer[370:] % 1 == 0).all()

@@ -110,7 +110,7 @@ class Magnitudes:
         ledger.add(name, rows[certain], "invalid", "corrected", reasons(certain))
         ledger.add(name, rows[blanked], "invalid", "blanked", reasons(blanked))
         ledger.add(name, rows[flagged], "invalid", "flagged", reasons(flagged))
-        values[rows[certain]] = low[certain]
+        values[rows[certain]] = [_mended(*pair) for pair in zip(value[certain], low[certain], strict=True)]
         values[rows[blanked]] = np.nan
 
     @property
@@ -154,6 +154,16 @@ def _fits_when_shifted(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> 
     """Whether moving the decimal point brings values into their ranges."""
     moved = value[:, None] * np.array([0.001, 0.01, 0.1, 10, 100, 1000])
     return np.asarray(((moved > low[:, None] / 1.3) & (moved < high[:, None] * 1.3)).any(axis=1))
+
+
+def _mended(value: float, usual: float) -> float:
+    """The twins' value, unless only the decimal point is wrong: 46 among twins with 4.8 is 4.6."""
+
+    def digits(number: float) -> int:
+        return len(f"{number:.11e}".partition("e")[0].replace(".", "").rstrip("0"))
+
+    moved = value / 10 ** np.round(np.log10(value / usual))
+    return float(f"{moved:.12g}") if digits(value) == digits(usual) else usual
 
 
 def _is_slip_of(value: np.ndarray, usual: np.ndarray) -> np.ndarray:

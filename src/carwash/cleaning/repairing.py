@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from os import cpu_count
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,8 @@ from carwash.cleaning.columns import BLOCK_ROWS, TypedTable
 from carwash.cleaning.groups import hash_key
 from carwash.cleaning.rules import Rules
 from carwash.cleaning.styles import Style
-from carwash.errors import UsageError
 from carwash.imputing import ColumnImputer, Method, Score, fill, fit_imputers
+from carwash.imputing.task import check_choices
 from carwash.parsing import Reading
 
 _LEARNING_ROWS = 100_000
@@ -32,12 +31,7 @@ class Choices:
 
     def __post_init__(self) -> None:
         for method in (self.method, *self.methods.values()):
-            if method not in get_args(Method):
-                raise UsageError(f"There is no imputing method {method!r}; choose from {', '.join(get_args(Method))}.")
-        if not 0 <= self.min_confidence <= 1:
-            raise UsageError(f"The least confidence must be from 0 to 1, not {self.min_confidence}.")
-        if self.seed < 0:
-            raise UsageError(f"The seed must be 0 or more, not {self.seed}.")
+            check_choices(method, self.min_confidence, self.seed)
 
 
 @dataclass(frozen=True)

@@ -85,9 +85,12 @@ def _account(repairs: ColumnRepairs | None) -> dict[str, object]:
 def _quality(account: pd.Series) -> str:
     if not account["metric"]:
         return ""
+    is_baseline = account["error"] == account["baseline_error"] != 0
     if account["kind"] != "number":
-        return f"{1 - account['error']:.1%} right (mode: {1 - account['baseline_error']:.1%})"
+        mode = "no better than the mode" if is_baseline else f"mode: {1 - account['baseline_error']:.1%}"
+        return f"{1 - account['error']:.1%} right ({mode})"
     error, baseline = (
         f"{each:,.0f}" if each >= 100 else f"{each:.3g}" for each in account[["error", "baseline_error"]]
     )
-    return f"off by {error} (median: {baseline})"
+    median = "no better than the median" if is_baseline else f"median: {baseline}"
+    return f"off by {error} ({median})"

@@ -1,5 +1,7 @@
 """Carwash's imputers as a scikit-learn transformer. It only fills; `carwash.clean` also repairs."""
 
+from collections.abc import Hashable
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from carwash.columns import DTYPES
 from carwash.imputing.filling import fill, fit_imputers
-from carwash.imputing.task import Method, Target
+from carwash.imputing.task import MOST_SEED, Method, Target, check_choices
 from carwash.imputing.views import Sheet
 from carwash.parsing import describe
 
@@ -26,7 +28,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     """
 
     def __init__(
-        self, method: Method = "auto", min_confidence: float = 0.0, fill_all: bool = False, random_state: int = 0
+        self,
+        method: Method = "auto",
+        min_confidence: float = 0.0,
+        fill_all: bool = False,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.method = method
         self.min_confidence = min_confidence
@@ -34,9 +40,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        state = self.random_state
+        seed = int(state.randint(MOST_SEED, dtype=np.int64)) if isinstance(state, np.random.RandomState) else state or 0
+        check_choices(self.method, self.min_confidence, seed)
         given = self._frame(X, reset=True)
         typed, self.columns_, labels = describe(given)
-        self.imputers_, skipped = fit_imputers(typed, self.columns_, self.columns_, self.method, self.random_state or 0)
+        self.imputers_, skipped = fit_imputers(typed, self.columns_, self.columns_, self.method, seed)
         self.scores_ = {labels[name]: imputer.score for name, imputer in self.imputers_.items()}
         self.skipped_ = {labels[name]: reason for name, reason in skipped.items()}
         self.originals_, self.usual_, sheet = {}, {}, Sheet(typed)
@@ -75,8 +84,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         """A column as `fit` saw it, although gaps may have changed its dtype."""
         kind, cells = self.columns_[name].kind, cells.reset_index(drop=True)
         if kind == "category":
-            texts = {value: text for text, value in self.originals_[name].items()}
-            cells = cells.astype(object).map(lambda value: texts.get(value, value), na_action="ignore")
+            texts = {value: text for text, value in self.originals_[name].items() if isinstance(value, Hashable)}
+            cells = cells.astype(object).map(
+                lambda value: texts.get(value, value) if isinstance(value, Hashable) else str(value), na_action="ignore"
+            )
         elif kind == "number":
             cells = pd.to_numeric(cells)
         elif kind == "date":
@@ -91,6 +102,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
 
 def _with_values(cells: pd.Series, rows: np.ndarray, values: list[Any]) -> pd.Series:
     """The column with values in the given rows, and in its own dtype where that can hold them."""
+    if isinstance(cells.dtype, pd.SparseDtype):
+        return _with_values(cells.sparse.to_dense(), rows, values).astype(cells.dtype)
+    if pd.api.types.infer_dtype(cells) == "decimal" and cells.dtype == object:
+        values = [Decimal(str(value)) for value in values]
     new = pd.Series(values)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.cat.add_categories(new[~new.isin(cells.cat.categories)].unique())

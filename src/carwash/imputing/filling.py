@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from os import cpu_count
 from types import MappingProxyType
@@ -13,6 +14,7 @@ import pandas as pd
 from carwash.columns import DTYPES, Catalogue
 from carwash.imputing.gaps import why_not_imputed
 from carwash.imputing.imputer import ColumnImputer, Score
+from carwash.imputing.matrix import ignoring_convergence
 from carwash.imputing.task import Method
 from carwash.imputing.training import SAMPLE_ROWS, TrainingTable
 from carwash.imputing.views import Array, Rows, Sheet
@@ -61,7 +63,8 @@ def fit_imputers(
         frame = frame.sample(SAMPLE_ROWS, random_state=seed, ignore_index=True)
     reasons = {name: why_not_imputed(frame, columns[name]) for name in targets}
     names, table = [name for name, reason in reasons.items() if reason is None], TrainingTable(frame, columns, seed)
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    # Python's warning filters are shared: each thread that restores them must find this one among them.
+    with nullcontext() if method == "auto" else ignoring_convergence(), ThreadPoolExecutor(cpu_count()) as pool:
         imputers = dict(zip(names, pool.map(lambda name: table.fit(name, method), names), strict=True))
     return imputers, {name: reason for name, reason in reasons.items() if reason}
 

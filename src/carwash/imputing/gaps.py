@@ -81,7 +81,8 @@ def find_absences(sheet: Sheet, columns: Catalogue, target: str) -> list[Absence
         verdicts = [np.select([kind.cars == 0, kind.rare], [SILENT, LACKS], HAS) for kind in telling]
         return [Absence([kind.coder for kind in telling], verdicts, LACKS)]
     # A few of many models without the field are merely ones that a source knows little about.
-    absences = [_lacking(k.coder, k.lacks) for k in kinds if k.explained and len(k.coder.vocabulary) <= MOST_KINDS]
+    broad = [kind for kind in kinds if len(kind.coder.vocabulary) <= MOST_KINDS or kind.coder.view.column == "make"]
+    absences = [_lacking(kind.coder, kind.lacks) for kind in broad if kind.explained]
     for kind in kinds:
         of_engines = TOPICS[topic_of(target)].zero == "electric" or _COMBUSTION.search(target)
         if of_engines and topic_of(kind.coder.view.column) == "fuel":

@@ -7,7 +7,7 @@ has learned is copied into arrays, and predicted from there.
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -139,10 +139,15 @@ def fit_and_score(task: Task, fit: Callable[[Rows, Array], M]) -> tuple[M, Guess
     return fit(task.rows, task.truth) if task.held_out > 0.15 * len(task.rows) else model, guesses
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without scikit-learn's warnings on convergence: the score says how well a model does. One thread at a time."""
+def ignoring_convergence() -> AbstractContextManager[object]:
+    """Without scikit-learn's warnings on convergence: the score says how well a model does."""
     from sklearn.exceptions import ConvergenceWarning
 
-    with _WARNINGS, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The same inside a thread, one at a time."""
+    with _WARNINGS, ignoring_convergence():
         yield

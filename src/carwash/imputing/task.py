@@ -2,17 +2,29 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Protocol, cast
+from typing import Literal, NamedTuple, Protocol, cast, get_args
 
 import numpy as np
 import pandas as pd
 
 from carwash.columns import Column, Kind
+from carwash.errors import UsageError
 from carwash.imputing.views import Array, Rows, Sheet, View
 
 Method = Literal["auto", "hgbr", "autocdd", "simple", "iterative", "knn"]
 
+MOST_SEED = 2**32 - 1  # scikit-learn's limit
 FEW_VALUES = 50  # a number with no more values than this, each seen several times, takes no other
+
+
+def check_choices(method: str, min_confidence: float = 0.0, seed: int = 0) -> None:
+    """Raises UsageError for a choice that no table could make right."""
+    if method not in get_args(Method):
+        raise UsageError(f"There is no imputing method {method!r}; choose from {', '.join(get_args(Method))}.")
+    if not 0 <= min_confidence <= 1:
+        raise UsageError(f"The least confidence must be from 0 to 1, not {min_confidence}.")
+    if not 0 <= seed <= MOST_SEED:
+        raise UsageError(f"The seed must be from 0 to {MOST_SEED:,}, not {seed}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +70,9 @@ class Target:
 
     @cached_property
     def _decimals(self) -> int | None:
-        return next((places for places in range(7) if (self.values.round(places) == self.values).all()), None)
+        """As many as nearly all cells have, so that one stray 12.5 does not give every fill a decimal."""
+        modest = self.values.clip(-1e18, 1e18)
+        return next((places for places in range(7) if self.shares[modest.round(places) == modest].sum() > 0.98), None)
 
     def read(self, sheet: Sheet) -> Array:
         """The column in the form of an answer: NaN where it is empty, and -1 for a category that is new."""
@@ -82,7 +96,11 @@ class Target:
         if len(self.values) <= FEW_VALUES and self.counts.sum() >= 2 * len(self.values):
             return self.values[self.nearest(answers)]
         answers = answers.astype(float).clip(self.values[0], self.values[-1])
-        return answers if self._decimals is None else answers.round(self._decimals)
+        if self._decimals is None:
+            return answers
+        rounded = np.where(np.abs(answers) < 1e18, answers.clip(-1e18, 1e18).round(self._decimals), answers)
+        is_known = self.values[self.nearest(answers)] == answers
+        return np.where(is_known, answers, rounded.clip(self.values[0], self.values[-1]))
 
     def errors(self, answers: Array | float, truth: Array) -> Array:
         return cast(Array, np.abs(answers - truth) if self.is_number else np.not_equal(answers, truth).astype(float))

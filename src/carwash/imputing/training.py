@@ -17,7 +17,7 @@ from carwash.imputing.confidence import Calibration
 from carwash.imputing.gaps import find_absences, hide_like_gaps, why_not_imputed
 from carwash.imputing.hgbr import fit_hgbr
 from carwash.imputing.imputer import ColumnImputer, Score
-from carwash.imputing.task import Guesses, Method, Model, Target, Task, fit_constant
+from carwash.imputing.task import Guesses, Method, Model, Target, Task, check_choices, fit_constant
 from carwash.imputing.views import Array, Sheet
 
 SAMPLE_ROWS = 100_000
@@ -90,15 +90,14 @@ class TrainingTable:
         return Task(values, views, rows, truth[known], held_out, self.seed, self.effort)
 
     def _fit(self, task: Task, method: Method, **options: Any) -> tuple[ColumnImputer, Array]:
-        if method not in METHODS:
-            raise UsageError(f"There is no imputing method {method!r}; choose from {', '.join(METHODS)}.")
+        check_choices(method, seed=self.seed)
         target, truth = task.target, task.truth[: task.held_out]
         baseline, plain = fit_constant(task)
         learnable = task.views and len(task.rows) >= LEAST_ROWS and len(target.values) > 1
         model, guesses = METHODS[method](task, **options) if learnable else (baseline, plain)
         guesses = guesses._replace(answers=target.valid(guesses.answers))
         errors, baseline_errors = target.errors(guesses.answers, truth), target.errors(plain.answers, truth)
-        gains = baseline_errors - errors
+        gains = (baseline_errors - errors) / (baseline_errors.max() or 1)
         # A lead of less than half its standard error is more often luck than skill.
         if method == "auto" and gains.mean() < gains.std() / np.sqrt(len(gains)) / 2:
             model, guesses, errors = baseline, plain, baseline_errors
