@@ -161,7 +161,8 @@ def close_databases() -> None:
 @contextmanager
 def by_index(connection: Connection) -> Iterator[None]:
     """Makes look-ups cost what they fetch. Just after a load the planner's statistics would suggest full scans."""
-    planners = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin")
-    connection.exec_driver_sql("; ".join(f"SET LOCAL {name} = off" for name in planners))
+    # Parallel workers only add work here: the parts of a step already keep every core busy.
+    planners = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "max_parallel_workers_per_gather")
+    connection.exec_driver_sql("; ".join(f"SET LOCAL {name} = 0" for name in planners))
     yield
-    connection.exec_driver_sql("; ".join(f"SET LOCAL {name} = on" for name in planners))
+    connection.exec_driver_sql("; ".join(f"SET LOCAL {name} TO DEFAULT" for name in planners))

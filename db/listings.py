@@ -94,8 +94,9 @@ def select_clean(
 
 
 def read_clean(connection: Connection, keys: Keys, columns: Catalogue) -> pd.DataFrame:
-    """In the order of the keys, so that the same listings always make the same frame."""
-    ending = """(SELECT listing_id, source, key FROM listings WHERE key = ANY(%(keys)s::bigint[])) l
-        JOIN clean c USING (listing_id, source) ORDER BY l.key, l.listing_id, l.source"""
+    """In the order of the ids, so that the same listings always make the same frame."""
+    # Sorting the ids first spares Postgres from sorting the wide rows.
+    ending = """(SELECT listing_id, source FROM listings WHERE key = ANY(%(keys)s::bigint[]) ORDER BY 1, 2) l
+        JOIN clean c USING (listing_id, source) ORDER BY l.listing_id, l.source"""
     with by_index(connection):
         return select_clean(connection, columns, ending, {"keys": bulk.array_literal(keys)})

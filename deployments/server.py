@@ -34,6 +34,8 @@ ALWAYS = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
 }
+# Blocks and triggers are slow to set up, and a brief server has neither a UI to make them nor a runner to start.
+BRIEF = {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false", "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false"}
 
 
 def prefect_home(settings: Settings) -> Path:
@@ -106,8 +108,7 @@ class Server:
         self._start()
 
     def _start(self) -> None:
-        # A brief server has no UI in which to make blocks, and registering them is most of its start.
-        brief = {} if self.lasting else {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}
+        brief = {} if self.lasting else BRIEF
         arguments = [str(self.socket.fileno()), "full" if self.lasting else "brief"]
         with (self.home / "server.log").open("w") as log:
             self.process = subprocess.Popen(
