@@ -55,6 +55,13 @@ def test_deals_are_bargains_for_their_range_once_a_vehicle_and_never_suspect(mak
     assert [deal.listing_id for deal in price_sections.best_deals(make.facts(cars, flagged=flagged))] == ["car-2"]
 
 
+def test_a_deal_names_its_model_once(make):
+    names = {"make": "Skoda", "model": "Octavia", "trim": ["OCTAVIA Wagon", "Octavian"], "year": 2020.0}
+    cars = make.cars(2, price=80.0, **names, **{DEAL: "great", ESTIMATE: 100.0, LOW: 90.0})
+    titles = [deal.car for deal in price_sections.best_deals(make.facts(cars))]
+    assert titles == ["2020 Skoda OCTAVIA Wagon", "2020 Skoda Octavia Octavian"]
+
+
 def test_a_first_load_does_not_flatten_the_nights():
     plot = charts.stacked_columns("abc", [{"new": 3_000_000}, {"new": 30_000}, {"new": 20_000, "held": 5_000}])
     assert plot.cut.label == "3,000,000"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -116,4 +117,6 @@ def best_deals(facts: Facts) -> list[Deal]:
 
 def _title(car: dict[str, Any]) -> str:
     names = [car[name] for name in ("make", "model", "trim") if pd.notna(car[name])]
+    # Many a trim begins with its model again.
+    names = [name for name, after in pairwise([*names, ""]) if not f"{after} ".lower().startswith(f"{name} ".lower())]
     return " ".join([f"{car['year']:.0f}", *names] if pd.notna(car["year"]) else names) or "Unnamed car"
