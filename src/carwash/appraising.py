@@ -13,8 +13,9 @@ import pyarrow as pa
 from carwash.bundle import Fetch, Pricer
 from carwash.columns import Catalogue
 from carwash.errors import UnreadableFile
-from carwash.parsing import Layout, identify, parse, survey
+from carwash.parsing import Layout, identify, parse, survey, vehicle_ids
 from carwash.reading import Chunk, Reject, read_chunks
+from carwash.repairs import imputed_columns
 from carwash.settings import MarketSettings
 
 CHUNK_ROWS = 20_000
@@ -57,15 +58,25 @@ class Appraisal:
             )
         return layout
 
+    def _unsent(self, layout: Layout) -> set[str]:
+        """The columns that a file leaves out, unless a feed does the same: then the model has learned from its like."""
+        sent = {*layout.names, "price"}
+        is_like_a_feed = any({*precedent.names, "price"} == sent for precedent in self.precedents)
+        return set() if is_like_a_feed else self.columns.keys() - sent
+
+    def _value(self, chunk: Chunk, layout: Layout) -> pd.DataFrame:
+        values = parse(chunk.cells, layout, self.columns).values
+        ids = self.source + "/" + identify(chunk.cells, layout)["given_id"].fillna("")
+        washed = self.pricer.cleaner.wash(values, self.fetch)
+        added = {"vehicle_id": vehicle_ids(values, ids), "imputed_columns": imputed_columns(washed.fills, len(values))}
+        return self.pricer.load(self.fetch).value(washed.frame.assign(**added), self._unsent(layout))
+
     def _of_chunk(self, chunk: Chunk, layout: Layout) -> pa.Table:
         added = {"estimate": pa.float64(), "low": pa.float64(), "high": pa.float64()}
         added |= {"deal": pa.string()} if "price" in layout.names else {}
         valued = pa.schema(added).empty_table()
         if len(chunk.lines):
-            ids = self.source + "/" + identify(chunk.cells, layout)["given_id"].fillna("")
-            cars = parse(chunk.cells, layout, self.columns).values
-            estimates: pd.DataFrame = self.pricer.appraise(cars, self.fetch, ids)
-            valued = pa.Table.from_pandas(estimates, pa.schema(added), preserve_index=False)
+            valued = pa.Table.from_pandas(self._value(chunk, layout), pa.schema(added), preserve_index=False)
         columns = [*chunk.cells, *valued.columns]
         if chunk.rejects:  # they keep their place, with their text in the first cell and no estimate
             blanks = [pa.nulls(len(chunk.rejects), column.type) for column in columns]

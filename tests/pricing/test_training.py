@@ -157,6 +157,37 @@ def test_a_column_that_the_newest_cars_lack_is_still_known(market, monkeypatch):
     assert older["length"].between(low, high).all()
 
 
+def test_a_car_that_has_a_year_is_not_new_for_lack_of_a_registration_date(market, unseen):
+    cars = market.cars(400)
+    cars["registered"] = pd.to_datetime(cars["year"].astype(int).astype("str")).where(cars["year"] < 2024)
+    cars.loc[cars["registered"].isna(), "year"] = np.nan
+    valuer = market.fit(cars, market.columns | {"registered": Column("registered", "date")})[1]
+    assert error(valuer, unseen[unseen["year"] < 2024]) < 0.04
+
+
+def test_a_car_that_lacks_what_all_others_state_is_taken_to_be_the_usual_kind(market, unseen):
+    cars = market.cars(400)
+    cars["title"] = np.where(cars.index % 10, "clean", "salvage")
+    cars["price"] *= np.where(cars["title"] == "clean", 1, 0.5)
+    valuer = market.fit(cars, market.columns | {"title": Column("title", "category", "claim")})[1]
+    silent, clean = valuer.value(unseen), valuer.value(unseen.assign(title="clean"))
+    assert silent["estimate"].equals(clean["estimate"])
+    assert (silent["low"] < clean["low"]).all()
+
+
+def test_gaps_that_mark_poor_cars_do_not_count_against_a_column_that_was_not_sent(market, unseen):
+    cars = market.cars(400)
+    is_poor = cars.index % 8 == 0
+    cars["price"] *= np.where(is_poor, 0.6, 1)
+    cars["imputed_columns"] = [["power"] if poor else [] for poor in is_poor]
+    cars["title"] = np.where(is_poor, None, "clean")
+    valuer = market.fit(cars, market.columns | {"title": Column("title", "category", "claim")})[1]
+    guessed = unseen.assign(imputed_columns=[["power"]] * len(unseen))
+    assert (valuer.value(guessed)["estimate"] / unseen["worth"]).median() == pytest.approx(0.6, abs=0.05)
+    unsent = valuer.value(guessed, unsent=["power", "title"])
+    assert (unsent["estimate"] / unseen["worth"]).median() == pytest.approx(1, abs=0.03)
+
+
 def test_one_price_for_every_car(market):
     cars = market.cars(60).assign(price=5_000.0)
     assert market.fit(cars)[1].value(cars)["estimate"].between(4_900, 5_100).all()

@@ -37,6 +37,11 @@ def test_ranges_cover_nine_cars_in_ten_at_every_price(valuer, unseen):
     assert inside.groupby(pd.qcut(valued["estimate"], 4)).mean().min() >= 0.85
 
 
+def test_the_ranges_of_training_cars_are_not_fitted_to_their_own_prices(valuer, known):
+    valued = valuer.value(known)
+    assert known["price"].between(valued["low"], valued["high"]).mean() == pytest.approx(0.9, abs=0.01)
+
+
 def test_ranges_are_wider_where_prices_scatter_more(valuer, unseen):
     valued = valuer.value(unseen)
     assert width(valued[unseen["year"] <= 2013]) > 2 * width(valued[unseen["year"] >= 2023])

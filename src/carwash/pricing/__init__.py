@@ -1,7 +1,7 @@
 """The price model: estimates with 90% ranges, deals, explanations, and the gate that promotes a new version.
 
     sample, leaks            which rows and columns may be learned from
-    names, twins             a name that is divided otherwise, and specifications that a car lacks
+    completing, names, twins what a partial car lacks
     words, features, design  a frame as numbers and terms
     kernel, tuning, process  a Gaussian process, in the blocks that `families` cuts
     pruning                  drops the inputs that tuning found to carry nothing

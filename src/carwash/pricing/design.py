@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from carwash.pricing.algebra import Array, on_grid
+from carwash.pricing.completing import Completion
 from carwash.pricing.families import Families
 from carwash.pricing.features import Encoded, Encoder, Reader, View
-from carwash.pricing.twins import Twins
 
 _KNOTS = (0.001, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.999)
 
@@ -66,7 +66,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Design:
-    twins: Twins
+    completion: Completion
     encoder: Encoder
     families: Families
     scales: list[Scale]
@@ -74,9 +74,11 @@ class Design:
     tree_terms: int
 
     @classmethod
-    def learn(cls, twins: Twins, encoder: Encoder, families: Families, encoded: Encoded, tree_terms: int) -> Self:
+    def learn(
+        cls, completion: Completion, encoder: Encoder, families: Families, encoded: Encoded, tree_terms: int
+    ) -> Self:
         return cls(
-            twins,
+            completion,
             encoder,
             families,
             [Scale.learn(values) for values in encoded.numbers.T],
@@ -115,7 +117,7 @@ class Design:
         return np.append(np.arange(plain), plain + self._ramps[0])
 
     def inputs(self, reader: Reader, trained_on: Array) -> Inputs:
-        """`reader` comes from `twins`, and `trained_on` marks the cars that are in `counts` themselves."""
+        """`reader` comes from `completion`, and `trained_on` marks the cars that are in `counts` themselves."""
         return self.of_encoded(self.encoder.encode(reader), self.families.blocks(reader), trained_on)
 
     def of_encoded(self, encoded: Encoded, block: Array, trained_on: Array) -> Inputs:
@@ -149,10 +151,19 @@ class Design:
 
     def state(self) -> list[Any]:
         scales = [vars(scale) for scale in self.scales]
-        return [self.twins.state(), self.encoder.state(), vars(self.families), scales, self.counts, self.tree_terms]
+        return [
+            self.completion.state(),
+            self.encoder.state(),
+            vars(self.families),
+            scales,
+            self.counts,
+            self.tree_terms,
+        ]
 
     @classmethod
     def restore(cls, state: list[Any]) -> Self:
-        twins, encoder, families, scales, counts, tree_terms = state
+        completion, encoder, families, scales, counts, tree_terms = state
         scales = [Scale(**scale) for scale in scales]
-        return cls(Twins.restore(twins), Encoder.restore(encoder), Families(**families), scales, counts, tree_terms)
+        return cls(
+            Completion.restore(completion), Encoder.restore(encoder), Families(**families), scales, counts, tree_terms
+        )

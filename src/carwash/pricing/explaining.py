@@ -54,7 +54,7 @@ def comparables(kernel: Kernel, car: pd.DataFrame, candidates: pd.DataFrame, cou
         if all(name in car and name in candidates and car[name].notna().all() for name in key):
             eligible &= ~(candidates[key] == car[key].iloc[0]).fillna(False).all(axis=1).to_numpy(bool)
     candidates, vehicles = candidates[eligible], vehicles[eligible]
-    readers = kernel.design.twins.read(car), kernel.design.twins.read(candidates)
+    readers = kernel.design.completion.read(car), kernel.design.completion.read(candidates)
     this, others = (kernel.design.inputs(reader, np.zeros(len(reader.frame), bool)) for reader in readers)
     squares = np.zeros(len(candidates))
     for distance in range(len(kernel.sizes)):

@@ -4,7 +4,7 @@ A *view* is one way to read a column: as a number, a label, its first words, its
 word views give *terms*, which are numbered in one vocabulary. A row's encoding never depends on the other rows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import astuple, dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import compress
@@ -74,10 +74,16 @@ def numbers_of(frame: pd.DataFrame, name: str) -> Floats:
 
 
 class Reader:
-    """Reads views from one frame, sharing the work on each column."""
+    """Reads views from one frame, sharing the work on each column.
 
-    def __init__(self, frame: pd.DataFrame, lent: Mapping[str, Mask] | None = None) -> None:
+    That a cell had to be guessed can say something about its car, but not where the whole column is `unsent`.
+    """
+
+    def __init__(
+        self, frame: pd.DataFrame, lent: Mapping[str, Mask] | None = None, unsent: Collection[str] = ()
+    ) -> None:
         self.frame = frame
+        self._unsent = unsent
         self._lent = lent or {}
         self._wordings: dict[str, Wording] = {}
         self.numbers = cache(partial(numbers_of, frame))
@@ -109,7 +115,7 @@ class Reader:
 
     def number(self, view: View) -> Floats:
         if view.way == "imputed":
-            return self.imputed(view.column).astype(np.float64)
+            return (self.imputed(view.column) & (view.column not in self._unsent)).astype(np.float64)
         if view.way == "quantity":
             return self.wording(view.column).quantity(view.detail)
         return self.numbers(view.column)

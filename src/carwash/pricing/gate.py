@@ -103,7 +103,7 @@ def gate(training: Training, challenger: Valuer, live: Valuer | None) -> Decisio
         "coverage": float(np.mean((valued["low"][:count] <= prices) & (prices <= valued["high"][:count]))),
     }
     if live is None:
-        return Decision(True, "There is no live model yet.", scores)
+        return Decision(True, "There was no price model to compare it with.", scores)
     theirs = live.value_held_out(cars)["estimate"].to_numpy()
     scores["live"] = score(prices, theirs[:count])
     if leaks := [name for name in challenger.left_out if name in live.importances]:

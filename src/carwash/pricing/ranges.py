@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from carwash.pricing.algebra import Array
+from carwash.pricing.algebra import Array, groups_of
 from carwash.pricing.design import Inputs
 from carwash.pricing.trees import Trees, binned
 
@@ -22,22 +22,23 @@ _ROWS_PER_BAND = 400
 _SMALLEST_ERROR = 0.002
 
 
-def _fit_sizes(features: Array, sizes: Array, labels: int, seed: int) -> tuple[Trees, Array]:
-    """Trees for the size of a car's error, and the size that trees without that car expect."""
+def _fit_sizes(features: Array, sizes: Array, labels: int, folds: Array, seed: int) -> list[Trees]:
+    """For each member, trees that saw no error of its fold: a price that is far off must not widen its own range."""
     # More discord or doubt, or fewer cars of the kind, never narrows a range.
     directions = (1, 1, *[0] * (features.shape[1] - 2 - labels), *[-1] * labels)
     settings = {"max_depth": 3, "min_child_weight": 40, "colsample_bynode": 0.4, "eta": 0.1, "seed": seed}
-    table, expected = binned(features, sizes), np.empty(len(sizes))
+    table, rounds, fitted = binned(features, sizes), min(60, len(sizes) // 25), []
+    for member in range(folds.max() + 1):
+        table.set_weight(folds != member)
+        fitted.append(Trees.fit(table, rounds, objective="reg:gamma", monotone_constraints=directions, **settings))
+    return fitted
 
-    def fit(rows: Array) -> Trees:
-        table.set_weight(rows)
-        rounds = min(60, int(rows.sum()) // 25)
-        return Trees.fit(table, rounds, objective="reg:gamma", monotone_constraints=directions, **settings)
 
-    for third in range(3):
-        held = np.arange(len(sizes)) % 3 == third
-        expected[held] = fit(~held).predict(features[held])
-    return fit(np.ones(len(sizes), bool)), expected
+def _expected_sizes(trees: list[Trees], features: Array, member_of_car: Array) -> Array:
+    sizes = np.empty(len(features))
+    for member, rows in groups_of(member_of_car):
+        sizes[rows] = trees[member].predict(features[rows])
+    return sizes
 
 
 def _conformal_ends(scores: Array) -> tuple[float, float]:
@@ -48,7 +49,7 @@ def _conformal_ends(scores: Array) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Ranges:
-    trees: Trees | None
+    trees: list[Trees]  # one for each member, or none in a small table
     usual_error: float
     bands: Array  # log prices at which the next two hold; between them they are interpolated
     below: Array  # the ends of the range, in sizes of error
@@ -56,13 +57,16 @@ class Ranges:
     deal_marks: Array  # as shares of the way to the range's end, negative below the estimate
 
     @classmethod
-    def learn(cls, cars: Inputs, estimates: Array, discord: Array, doubt: Array, log_price: Array, seed: int) -> Self:
+    def learn(
+        cls, cars: Inputs, folds: Array, estimates: Array, discord: Array, doubt: Array, log_price: Array, seed: int
+    ) -> Self:
         errors = log_price - estimates
         sizes = np.maximum(np.minimum(np.abs(errors), np.quantile(np.abs(errors), 0.98)), _SMALLEST_ERROR)
-        expected, trees = np.full(len(errors), sizes.mean()), None
+        expected, trees = np.full(len(errors), sizes.mean()), []
         if len(errors) >= _ROWS_FOR_TREES:
             features = cars.for_trees(discord, doubt, estimates)
-            trees, expected = _fit_sizes(features, sizes, cars.tree_support.shape[1], seed)
+            trees = _fit_sizes(features, sizes, cars.tree_support.shape[1], folds, seed)
+            expected = _expected_sizes(trees, features, folds)
         scores = errors / np.hypot(expected, doubt)
         bands = np.array_split(np.argsort(estimates, kind="stable"), np.clip(len(errors) // _ROWS_PER_BAND, 1, 6))
         below, above = np.array([_conformal_ends(scores[band]) for band in bands]).T
@@ -72,9 +76,12 @@ class Ranges:
         centres = np.array([np.median(estimates[band]) for band in bands])
         return cls(trees, float(sizes.mean()), centres, below, above, marks)
 
-    def around(self, cars: Inputs, estimates: Array, discord: Array, doubt: Array) -> tuple[Array, Array]:
+    def around(
+        self, cars: Inputs, members: Array, estimates: Array, discord: Array, doubt: Array
+    ) -> tuple[Array, Array]:
         """The ends of each range, as logarithms."""
-        expected = self.trees.predict(cars.for_trees(discord, doubt, estimates)) if self.trees else self.usual_error
+        features = cars.for_trees(discord, doubt, estimates)
+        expected = _expected_sizes(self.trees, features, members) if self.trees else self.usual_error
         size = np.hypot(expected, doubt)
         low, high = (estimates + size * np.interp(estimates, self.bands, end) for end in (self.below, self.above))
         return low, high
@@ -88,9 +95,8 @@ class Ranges:
         return np.where(np.isnan(above), -1, np.where(suspect, 0, 1 + np.searchsorted(self.deal_marks, way)))
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"trees": self.trees.stored if self.trees else None}
+        return vars(self) | {"trees": [trees.stored for trees in self.trees]}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        trees = state.pop("trees")
-        return cls(Trees(trees) if trees else None, **state)
+        return cls([Trees(stored) for stored in state.pop("trees")], **state)

@@ -10,6 +10,7 @@ from carwash import archive
 from carwash.columns import Catalogue, Column
 from carwash.errors import UsageError
 from carwash.pricing.algebra import Array, one_blas_thread
+from carwash.pricing.completing import Completion
 from carwash.pricing.design import Design
 from carwash.pricing.doubts import Doubts, worth_of_columns
 from carwash.pricing.effort import MIN_ROWS, Effort
@@ -23,7 +24,6 @@ from carwash.pricing.pruning import pruned
 from carwash.pricing.ranges import Ranges
 from carwash.pricing.sample import training_rows
 from carwash.pricing.tuning import tune
-from carwash.pricing.twins import Twins
 from carwash.pricing.valuer import Valuer, log_prices, plain_inputs
 
 _MEMBER_FORM = "price member/2"
@@ -54,14 +54,14 @@ class Training:
             self.left_out = find_leaks(rows, columns, allow)
             columns = {name: column for name, column in columns.items() if name not in self.left_out}
             columns[SEEN] = Column(SEEN, "date", "advert")
-            twins = Twins.learn(rows, columns)
-            reader = twins.read(rows)
+            completion = Completion.learn(rows, columns)
+            reader = completion.read(rows)
             encoder = Encoder.learn(reader, columns)
             self.effort = Effort.for_table(len(rows), len(encoder.numbers) + len(encoder.starts))
             log_price, read = log_prices(rows), {name: columns[name] for name in encoder.inputs}
             families = Families.learn(reader, read, log_price, self.effort.block_rows)
             encoded, block = encoder.encode(reader), families.blocks(reader)
-            design = Design.learn(twins, encoder, families, encoded, self.effort.tree_terms)
+            design = Design.learn(completion, encoder, families, encoded, self.effort.tree_terms)
             kernel = tune(design, encoded, block, log_price, self.effort, seed)
             self._kernel = pruned(kernel, len(rows), self.effort.negligible)
             design, by_block = self._kernel.design, np.argsort(block, kind="stable")
@@ -96,19 +96,19 @@ class Training:
         design = ensemble.design
 
         def estimate(frame: pd.DataFrame) -> Array:
-            cars = design.inputs(design.twins.read(frame), np.zeros(len(frame), bool))
+            cars = design.inputs(design.completion.read(frame), np.zeros(len(frame), bool))
             return ensemble.predict(cars, np.ones(len(frame), int))[0]  # one fold's member is the quickest
 
         with one_blas_thread():
             worth = worth_of_columns(self.rows, design.encoder.inputs, estimate, self.seed)
-            reader, places = design.twins.read(self.rows[:_CALIBRATION_ROWS]), self._place[:_CALIBRATION_ROWS]
-            cars = self._cars[places]
+            reader, places = design.completion.read(self.rows[:_CALIBRATION_ROWS]), self._place[:_CALIBRATION_ROWS]
+            cars, folds, log_price = self._cars[places], self._folds[places], self._log_price[places]
             doubts = Doubts.learn(design, reader, cars, worth)
-            opinions = ensemble.opinions(cars, self._folds[places])
-            ensemble = replace(ensemble, shares=opinions.best_shares(self._log_price[places]))
+            opinions = ensemble.opinions(cars, folds)
+            ensemble = replace(ensemble, shares=opinions.best_shares(log_price))
             estimates, discord = opinions.blend(*ensemble.shares), opinions.discord
             doubt = doubts.of(design, reader, cars)
-            ranges = Ranges.learn(cars, estimates, discord, doubt, self._log_price[places], self.seed % 2**31)
+            ranges = Ranges.learn(cars, folds, estimates, discord, doubt, log_price, self.seed % 2**31)
         # Spread evenly over the estimates, so that few cars stand for the market.
         ordinary = np.argsort(estimates, kind="stable")[
             ((np.arange(REFERENCE_CARS) + 0.5) / REFERENCE_CARS * len(cars)).astype(int)

@@ -13,8 +13,7 @@ import pandas as pd
 
 from carwash.columns import Catalogue
 from carwash.pricing.algebra import Array
-from carwash.pricing.features import Reader, View, look_up, numbers_of
-from carwash.pricing.names import Names
+from carwash.pricing.features import Mask, Reader, View, look_up, numbers_of
 from carwash.pricing.words import combine
 
 _KEYS = (
@@ -63,7 +62,6 @@ def _agree(codes: Array, paired: Array) -> bool:
 
 @dataclass(frozen=True)
 class Twins:
-    names: Names
     keys: Array  # sorted
     twin_of_key: Array
     values: dict[str, list[Any]]  # each column's distinct values
@@ -88,17 +86,15 @@ class Twins:
         commonest = np.argsort(-pd.Series(version).groupby(version).transform("size").to_numpy(), kind="stable")
         distinct, first = np.unique(np.concatenate([key[commonest] for key in keys]), return_index=True)
         rows, twin_of_key = np.unique(commonest[first[distinct != 0] % len(frame)], return_inverse=True)
-        names = Names.learn(Reader(frame.filter([*columns, "imputed_columns"])))
         codes = {name: coded[rows] for name, coded in codes.items()}
-        return cls(names, distinct[distinct != 0], twin_of_key, values, codes)
+        return cls(distinct[distinct != 0], twin_of_key, values, codes)
 
-    def read(self, frame: pd.DataFrame) -> Reader:
-        """A reader of the frame with its gaps closed, to which the lent cells count as imputed."""
-        frame = frame.assign(**self.names.redivide(Reader(frame)))
+    def lend(self, frame: pd.DataFrame) -> tuple[dict[str, pd.Series], dict[str, Mask]]:
+        """The columns that had gaps, and which of their cells were lent."""
         cells = {name: _cells(frame, name, not isinstance(values[0], str)) for name, values in self.values.items()}
         gaps = {name: column.isna().to_numpy() for name, column in cells.items() if column.hasnans}
         if not gaps or not len(self.keys):
-            return Reader(frame)
+            return {}, {}
         needy = np.flatnonzero(np.any(list(gaps.values()), axis=0))
         found = np.full(len(frame), -1)
         for key in _keys(frame.filter(_KEYS[0]).iloc[needy]):
@@ -109,11 +105,4 @@ class Twins:
             lent[name] = codes >= 0
             offered = pd.array(self.values[name], cells[name].dtype).take(codes, allow_fill=True)
             closed[name] = cells[name].mask(lent[name], offered)
-        return Reader(frame.assign(**closed), lent)
-
-    def state(self) -> dict[str, Any]:
-        return vars(self) | {"names": vars(self.names)}
-
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> Self:
-        return cls(Names(**state.pop("names")), **state)
+        return closed, lent

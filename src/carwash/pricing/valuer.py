@@ -1,6 +1,6 @@
 """A fitted price model: estimates, ranges, deals and explanations, and its stored form."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,7 +15,7 @@ from carwash.pricing.ensemble import ALL_ROWS, Ensemble, folds_of
 from carwash.pricing.features import look_up, numbers_of, vehicle_hashes
 from carwash.pricing.ranges import DEALS, Ranges
 
-_FORM = "valuer/5"
+_FORM = "valuer/6"
 _ROWS_AT_ONCE = 25_000  # bounds the memory
 
 
@@ -51,9 +51,12 @@ class Valuer:
     importances: dict[str, float]  # shares that add up to 1, largest first
     left_out: dict[str, str]  # the columns that give the price away, and how
 
-    def value(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """`estimate`, the 90% range from `low` to `high`, and `deal`. No vehicle is valued with its own price."""
-        return self._value(frame, *self._members(frame))
+    def value(self, frame: pd.DataFrame, unsent: Collection[str] = ()) -> pd.DataFrame:
+        """`estimate`, the 90% range from `low` to `high`, and `deal`. No vehicle is valued with its own price.
+
+        `unsent` names the columns that were left out for all these cars, so that their gaps say nothing about them.
+        """
+        return self._value(frame, *self._members(frame), unsent)
 
     def value_held_out(self, frame: pd.DataFrame) -> pd.DataFrame:
         """As `value`, but by fold members even for new vehicles, so that two models can be compared on equal terms."""
@@ -65,7 +68,7 @@ class Valuer:
         cars, members = plain_inputs(frame, self.ensemble), self._members(frame)[0]
 
         def estimate(mixed: pd.DataFrame, car: Array) -> Array:
-            inputs = design.inputs(design.twins.read(mixed), members[car] != ALL_ROWS)
+            inputs = design.inputs(design.completion.read(mixed), members[car] != ALL_ROWS)
             return self.ensemble.predict(inputs, members[car])[0]
 
         with one_blas_thread():
@@ -86,16 +89,18 @@ class Valuer:
         trained_on = look_up(self.vehicles, vehicles) >= 0
         return np.where(trained_on, folds_of(vehicles, self.folds), ALL_ROWS), trained_on
 
-    def _value(self, frame: pd.DataFrame, members: Array, trained_on: Array) -> pd.DataFrame:
+    def _value(
+        self, frame: pd.DataFrame, members: Array, trained_on: Array, unsent: Collection[str] = ()
+    ) -> pd.DataFrame:
         design = self.ensemble.design
         logs, guessed = np.empty((3, len(frame))), np.zeros(len(frame), bool)
         with one_blas_thread():
             for rows in _pieces(len(frame)):
-                reader = design.twins.read(frame.iloc[rows])
+                reader = design.completion.read(frame.iloc[rows], unsent)
                 cars = design.inputs(reader, trained_on[rows])
                 estimates, discord = self.ensemble.predict(cars, members[rows])
                 doubt = self.doubts.of(design, reader, cars)
-                logs[:, rows] = estimates, *self.ranges.around(cars, estimates, discord, doubt)
+                logs[:, rows] = estimates, *self.ranges.around(cars, members[rows], estimates, discord, doubt)
                 for name in {"year", "odometer"}.intersection(design.encoder.inputs):
                     guessed[rows] |= reader.imputed(name) | np.isnan(reader.numbers(name))
         deals = np.where(guessed, -1, self.ranges.deals(log_prices(frame), *logs))
