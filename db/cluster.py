@@ -24,6 +24,7 @@ from carwash.errors import CarwashError
 
 USER = "carwash"
 DATABASE = "postgres"
+SOCKET = ".s.PGSQL.5432"
 NOBODY = 65534
 PATIENCE_SECONDS = 600  # recovery after a crash replays the log first
 SERVER_SETTINGS = {
@@ -74,6 +75,9 @@ class Cluster:
                 fcntl.flock(self._membership, fcntl.LOCK_SH)
             if not self.exists:
                 self._create()
+            # A sweep of /tmp can take the socket, and so does the orphaned server of a deleted home as it ends.
+            if self._server() and not (self.sockets / SOCKET).exists():
+                self._stop()
             if self._server() is None:
                 self._start()
             self._await_ready()
@@ -161,7 +165,7 @@ class Cluster:
         owners = {os.geteuid(), self.data.stat().st_uid}
         if not stat.S_ISDIR(found.st_mode) or found.st_uid not in owners or found.st_mode & 0o077:
             raise CarwashError(f"{self.sockets} is not this user's private folder. Remove it.")
-        (self.sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+        (self.sockets / f"{SOCKET}.lock").unlink(missing_ok=True)
         self.data.chmod(0o700)  # copying a home may have widened it, and Postgres then refuses to start
         self._hand_over(self.sockets)
         self._hand_over(self.data)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import stat
 
 import psutil
@@ -33,6 +34,16 @@ def test_a_killed_server_comes_back_with_its_data(tmp_path):
     server = psutil.Process(int((cluster.data / "postmaster.pid").read_text().split()[0]))
     server.kill()
     server.wait()
+    cluster.join()
+    assert administer(cluster.url, "TABLE kept") == [(7,)]
+    cluster.leave()
+
+
+def test_a_server_that_lost_its_socket_is_started_again(tmp_path):
+    cluster = Cluster(tmp_path)
+    cluster.join()
+    administer(cluster.url, "CREATE TABLE kept AS SELECT 7")
+    shutil.rmtree(cluster.sockets)
     cluster.join()
     assert administer(cluster.url, "TABLE kept") == [(7,)]
     cluster.leave()
