@@ -2,7 +2,7 @@
 
 Spellings come first, since every later rule groups rows by their labels; then placeholders, magnitudes and
 dependencies, each on what the one before has left. The rules hold all that they need, so a row's result never
-depends on the rest of its frame. Sums of money and locations are judged, but are never part of a key.
+depends on the rest of its frame. Prices and other sums of money are judged, but are never part of a key.
 """
 
 from dataclasses import dataclass, field, fields, is_dataclass
@@ -26,7 +26,6 @@ from carwash.columns import DTYPES, Catalogue, Kind
 _FORM = "rules/1"
 _FEW_LABELS = 16
 _SUMS = ("price", "money")
-_NO_KEYS = (*_SUMS, "location")  # cars in one place are not twins
 
 
 @dataclass
@@ -113,7 +112,7 @@ class Rules:
         )
 
     def _learn_from_twins(self, cells: "_Cells", columns: Catalogue) -> None:
-        tokens = {name: values for name, values in cells.keys().tokens.items() if columns[name].role not in _NO_KEYS}
+        tokens = {name: values for name, values in cells.keys().tokens.items() if columns[name].role not in _SUMS}
         if not tokens:
             return
         # A row that is there five times is one witness, not five.
@@ -141,6 +140,8 @@ class Rules:
                 and name not in ("vin", "year")
                 and (found := search.exact_keys(name, 2))
             ):
+                # Cars in one place are not twins.
+                found = [key for key in found if any(columns[part].role != "location" for part in key)]
                 by_value = np.argsort(values)[(values == 0).sum() :]
                 is_option = _has_few_labels(self.spellings[name]) if name in self.spellings else name not in numbers
                 learned = (Dependency.learn(name, key, keys, by_value, year, is_option) for key in found)
