@@ -18,7 +18,8 @@ from carwash.reading import Chunk, Reject, read_chunks
 from carwash.repairs import imputed_columns
 from carwash.settings import MarketSettings
 
-CHUNK_ROWS = 20_000
+CHUNK_ROWS = 50_000
+SURVEYED_ROWS = 20_000
 THREADS = 2
 
 
@@ -49,7 +50,8 @@ class Appraisal:
             yield from (future.result() for future in started)
 
     def _layout(self, path: Path, chunk: Chunk) -> Layout:
-        layout = survey(chunk.header, chunk.cells, self.settings.parse_options(self.source), self.precedents).layout
+        sample = [cells[:SURVEYED_ROWS] for cells in chunk.cells]
+        layout = survey(chunk.header, sample, self.settings.parse_options(self.source), self.precedents).layout
         known = {name for precedent in self.precedents for name in precedent.names} - {"price"}
         if not known & set(layout.names):
             raise UnreadableFile(
