@@ -2,6 +2,7 @@
 
 import gc
 import os
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -47,6 +48,7 @@ class Launcher:
 def launcher(settings: Settings) -> Iterator[Launcher]:
     """Starts Prefect's server, the database and the imports side by side."""
     os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # the command speaks for itself
+    warnings.filterwarnings("ignore", ".*failed to converge")  # an imputer's score says how well it does
     stored = database(settings)
     with prefect_server(settings) as server:
         progress.report("Starting Prefect and the database")

@@ -13,9 +13,8 @@ import pyarrow as pa
 from carwash.bundle import Fetch, Pricer
 from carwash.columns import Catalogue
 from carwash.errors import UnreadableFile
-from carwash.parsing import Layout, identify, parse, survey, vehicle_ids
+from carwash.parsing import Layout, identify, parse, survey
 from carwash.reading import Chunk, Reject, read_chunks
-from carwash.repairs import imputed_columns
 from carwash.settings import MarketSettings
 
 CHUNK_ROWS = 50_000
@@ -69,9 +68,7 @@ class Appraisal:
     def _value(self, chunk: Chunk, layout: Layout) -> pd.DataFrame:
         values = parse(chunk.cells, layout, self.columns).values
         ids = self.source + "/" + identify(chunk.cells, layout)["given_id"].fillna("")
-        washed = self.pricer.cleaner.wash(values, self.fetch)
-        added = {"vehicle_id": vehicle_ids(values, ids), "imputed_columns": imputed_columns(washed.fills, len(values))}
-        return self.pricer.load(self.fetch).value(washed.frame.assign(**added), self._unsent(layout))
+        return self.pricer.appraise(values, self.fetch, ids, self._unsent(layout))
 
     def _of_chunk(self, chunk: Chunk, layout: Layout) -> pa.Table:
         added = {"estimate": pa.float64(), "low": pa.float64(), "high": pa.float64()}

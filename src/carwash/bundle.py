@@ -8,7 +8,7 @@ import atexit
 import json
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -140,8 +140,10 @@ class Pricer(Frozen):
 
         return _load(self.digest, fetch, Valuer.from_bytes)
 
-    def appraise(self, values: "pd.DataFrame", fetch: Fetch, fallback_ids: "pd.Series") -> "pd.DataFrame":
-        """Cleans, fills and values observed cars that are not stored."""
+    def appraise(
+        self, values: "pd.DataFrame", fetch: Fetch, fallback_ids: "pd.Series", unsent: Collection[str] = ()
+    ) -> "pd.DataFrame":
+        """Cleans, fills and values observed cars that are not stored. Their file lacks the `unsent` columns."""
         from carwash.parsing import vehicle_ids
         from carwash.repairs import imputed_columns
 
@@ -149,7 +151,7 @@ class Pricer(Frozen):
         cars = washed.frame.assign(
             vehicle_id=vehicle_ids(values, fallback_ids), imputed_columns=imputed_columns(washed.fills, len(values))
         )
-        return self.load(fetch).value(cars)
+        return self.load(fetch).value(cars, unsent)
 
 
 class Bundle(Frozen):

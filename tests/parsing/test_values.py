@@ -89,6 +89,11 @@ def test_a_column_has_the_first_unit_seen(market, listings):
     assert (kilometres["odometer"], kilometres.faults("odometer")) == ([10_000, 10], {0: "converted"})
 
 
+def test_a_few_labelled_odometers_do_not_change_the_unit_of_the_rest(market, listings):
+    _, mixed = market(listings(mileage=["51,000 mi."]), listings(mileage=["16093 km", "20000", "30000"]))
+    assert mixed["odometer"] == [10_000, 20_000, 30_000]
+
+
 def test_units_with_two_meanings(cars):
     assert cars(Moc=["110 kW", "110 kW", "150 KM"])["moc"] == [110, 110, 110.325]
     assert cars(engine_size=["1.6", "2.0", "1598", "999 cm³"])["engine_size"] == [1.6, 2, 1.598, 0.999]

@@ -144,6 +144,8 @@ class Conventions:
             styles, values = sample.numbers().styles, sample.numbers().values
             litres = sample.count(bare & ((values < LITRES_BELOW) | (styles == Style.DOUBTFUL_DOT)))
             return common if not bare.any() else "l" if litres > sample.count(bare) / 2 else "cc"
+        if topic == "odometer" and written.total() <= len(sample.amounts) / 2:
+            return in_header  # as with money: sellers name the unit where it is not the market's
         if not dimensions and not written and self._of_cars:
             return _unit_at_end(sample.header)
         return in_header or common

@@ -102,6 +102,9 @@ def decide_reading(
         unit_position=units_column.position if units_column else None,
         decimal_mark=style.decimal_mark(sample, topic, role, unit, earlier, matters=kind == "number"),
     )
+    if topic == "odometer" and not unit:  # bare readings then take the market's unit, for which this is the best guess
+        written = sample.units(TOPICS[topic].dimensions)
+        unit = max(sorted(written), key=written.__getitem__, default=None)
     return reading, replace(evidence, unit=usual.name if usual else unit)
 
 
