@@ -1,4 +1,4 @@
-"""The stored form of a model: a zip of JSON, arrays and bytes. Loading one runs no code, as a pickle would."""
+"""The stored form of a model: a zip of JSON, arrays and bytes, in Zstandard. Unlike a pickle, it runs no code."""
 
 import io
 import json
@@ -6,6 +6,7 @@ import zipfile
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from carwash.errors import StaleModel
 
@@ -19,7 +20,7 @@ def pack(state: Any, form: str) -> bytes:
     with zipfile.ZipFile(stored, "w") as archive:
 
         def add(name: str, content: bytes | str) -> None:
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            archive.writestr(zipfile.ZipInfo(name), content)
 
         def set_aside(value: Any) -> Any:
             if isinstance(value, np.generic):
@@ -36,12 +37,17 @@ def pack(state: Any, form: str) -> bytes:
             raise TypeError(f"cannot store a {type(value).__name__}")
 
         add("state.json", json.dumps({"form": form, "state": state}, default=set_aside))
-    return stored.getvalue()
+    compressed: bytes = pa.compress(stored.getbuffer(), "zstd", asbytes=True)  # far quicker than zip's own methods
+    return compressed
 
 
 def unpack(stored: bytes, form: str) -> Any:
     """The state that `pack` was given, with lists for its tuples."""
-    with zipfile.ZipFile(io.BytesIO(stored)) as archive:
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(pa.input_stream(pa.py_buffer(stored), "zstd").read()))
+    except (OSError, zipfile.BadZipFile) as error:
+        raise StaleModel("A stored model cannot be unpacked; `carwash run` fits it again.") from error
+    with archive:
 
         def fetch(entry: dict[str, Any]) -> Any:
             if "\0array" in entry:

@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import KNNImputer
@@ -89,7 +90,7 @@ def test_an_unknown_method_is_refused(table):
 
 def test_what_cannot_be_loaded_is_stale(imputers):
     stored = imputers["power"].to_bytes()
-    assert zipfile.is_zipfile(io.BytesIO(stored))
+    assert zipfile.is_zipfile(io.BytesIO(pa.input_stream(pa.py_buffer(stored), "zstd").read()))
     parts = unpack(stored, FORM)
     broken = [part | {"fields": {"stored": b"{}"}} if part["class"] == "Booster" else part for part in parts]
     foreign = [{"class": "Popen", "fields": {"args": "true"}}]
