@@ -13,6 +13,7 @@ from carwash import progress
 from carwash.db.connection import database
 from carwash.deployments.server import Server, prefect_server
 from carwash.settings import Settings, load_settings
+from carwash.startup import import_xgboost_alone
 from carwash.summary import Summary
 
 
@@ -27,10 +28,10 @@ class Launcher:
         from carwash.flows.pipeline import pipeline
         from carwash.tasks.ingest import load_ahead
 
+        import_xgboost_alone()
         if self.server and self.starting:
             if paths:  # the server takes seconds on one core, so the work begins on the other
                 load_ahead(paths, load_settings(market=parameters.get("market"), source=parameters.get("source")))
-                import xgboost  # noqa: F401  (a second of the first imputer's time)
             self.server.await_ready()
             self.starting = False
             mark_dead_runs()

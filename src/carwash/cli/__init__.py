@@ -8,6 +8,7 @@ import typer
 from carwash import __version__
 from carwash.cli import batches, clean, data, explain, models, price, report, run, serve, status, study
 from carwash.cli.console import explain_failure
+from carwash.startup import collect_garbage_rarely
 
 app = typer.Typer(
     help="Turns dirty used-car listings into a clean Postgres table and a current price model.",
@@ -43,6 +44,7 @@ def options(version: Annotated[bool, typer.Option("--version", help="Print the v
 
 
 def main() -> None:
+    collect_garbage_rarely()
     try:
         app()
     except Exception as error:

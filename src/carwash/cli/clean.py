@@ -7,6 +7,7 @@ import typer
 
 from carwash.cli.console import Output, err, progress_bar, say, show_table
 from carwash.errors import UsageError
+from carwash.startup import import_xgboost_alone
 
 _LINES_SHOWN = 5
 
@@ -36,6 +37,7 @@ def clean(
         check_output(repairs)
         if repairs.resolve() in (file.resolve(), output.resolve()):
             raise UsageError(f"--repairs would overwrite {repairs}. Give it a file of its own.")
+    import_xgboost_alone()
     with progress_bar():
         report = clean_file(
             file,

@@ -8,6 +8,7 @@ import typer
 from carwash.cli.console import Market, Source, plain, say, show_table, stored
 from carwash.columns import Catalogue
 from carwash.errors import UsageError
+from carwash.startup import import_xgboost_alone
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +29,7 @@ def explain(
     from carwash.db import batches, explaining, models, runs
     from carwash.settings import load_settings
 
+    import_xgboost_alone()
     with stored(load_settings(market=market)) as connection:
         sources = [found for found in explaining.sources_of(connection, listing) if source in (None, found)]
         if not sources:

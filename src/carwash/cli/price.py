@@ -8,6 +8,7 @@ import typer
 from carwash.cli.console import Market, Output, Source, err, progress_bar, say, stored
 from carwash.cli.data import counted
 from carwash.errors import UsageError
+from carwash.startup import import_xgboost_alone
 
 NO_MODEL = "There is no price model yet. Load listings with prices first: carwash run FILE"
 
@@ -28,6 +29,7 @@ def price(
     if not file.is_file():
         raise UsageError(f"{file} is not a file. Name a file of cars.")
     check_output(output)
+    import_xgboost_alone()
     settings = load_settings(market=market, source=source)
     with stored(settings) as connection, progress_bar():
         bundle = models.live_bundle(connection)
